@@ -20,11 +20,11 @@ import (
 // A Server is a throwaway MySQL or MariaDB process on loopback, where root has
 // no password. It dies with the process that started it.
 type Server struct {
-	binary binary
-	flags  []string
-	dir    string
-	addr   string
-	admin  *sql.DB
+	program program
+	flags   []string
+	dir     string
+	addr    string
+	admin   *sql.DB
 
 	process *os.Process
 	exited  chan struct{}
@@ -33,11 +33,11 @@ type Server struct {
 // Launch starts a server outside a test; the caller must Close it. The flags
 // override the defaults: "--log-bin" turns the binary log on.
 func Launch(flags ...string) (*Server, error) {
-	b, err := findBinary()
+	p, err := findProgram()
 	if err != nil {
 		return nil, err
 	}
-	template, err := b.template()
+	template, err := p.template()
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func Launch(flags ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{binary: b, flags: flags, dir: dir}
+	s := &Server{program: p, flags: flags, dir: dir}
 	if err = os.CopyFS(filepath.Join(dir, "data"), os.DirFS(template)); err == nil {
 		// Another process may take the port before the server binds it.
 		for range 3 {
@@ -87,10 +87,10 @@ func (s *Server) commandLine() []string {
 		"--table-open-cache=8000", "--table-definition-cache=8000", "--table-open-cache-instances=2",
 		"--innodb-file-per-table=OFF", "--innodb-buffer-pool-load-at-startup=OFF", "--character-set-server=utf8mb4",
 	}
-	if !s.binary.mariaDB() {
+	if !s.program.mariaDB() {
 		flags = append(flags, "--loose-mysqlx=OFF")
 	}
-	return slices.Concat(flags, s.binary.storageFlags(), s.flags)
+	return slices.Concat(flags, s.program.storageFlags(), s.flags)
 }
 
 func (s *Server) start() error {
@@ -99,7 +99,7 @@ func (s *Server) start() error {
 		return err
 	}
 	defer log.Close()
-	server := exec.Command(s.binary.path, s.commandLine()...)
+	server := exec.Command(s.program.path, s.commandLine()...)
 	server.Stdout, server.Stderr = log, log
 	if err := server.Start(); err != nil {
 		return err
@@ -118,7 +118,7 @@ func (s *Server) start() error {
 	if err := s.awaitReady(); err != nil {
 		s.Kill()
 		text, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("starting %s: %w\n%s", s.binary.path, err, text)
+		return fmt.Errorf("starting %s: %w\n%s", s.program.path, err, text)
 	}
 	return nil
 }
@@ -168,7 +168,7 @@ func (s *Server) Close() error {
 func (s *Server) DSN() string { return "root@tcp(" + s.addr + ")/" }
 
 // MariaDB reports whether the server is MariaDB rather than MySQL.
-func (s *Server) MariaDB() bool { return s.binary.mariaDB() }
+func (s *Server) MariaDB() bool { return s.program.mariaDB() }
 
 // CreateDatabase makes an empty utf8mb4 database that lasts as long as the
 // server, and returns its DSN, which has no parameters.

@@ -11,19 +11,19 @@ import (
 	"strings"
 )
 
-// A binary is an installed server program.
-type binary struct {
+// A program is an installed server binary.
+type program struct {
 	path    string
 	version string // what --version prints
 	cache   string // this project's folder in the user's cache
 }
 
-// findBinary looks at $MYSQLD, then at what scripts/install-server put in the
+// findProgram looks at $MYSQLD, then at what scripts/install-server put in the
 // user's cache, then on PATH and where packages install servers.
-func findBinary() (binary, error) {
+func findProgram() (program, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return binary{}, err
+		return program{}, err
 	}
 	cache = filepath.Join(cache, "shardmysql")
 	candidates := []string{filepath.Join(cache, "mysql84", "bin", "mysqld")}
@@ -41,50 +41,50 @@ func findBinary() (binary, error) {
 		}
 		version, err := exec.Command(path, "--version").Output()
 		if err != nil {
-			return binary{}, fmt.Errorf("%s --version: %w", path, err)
+			return program{}, fmt.Errorf("%s --version: %w", path, err)
 		}
-		return binary{path, string(version), cache}, nil
+		return program{path, string(version), cache}, nil
 	}
-	return binary{}, missing
+	return program{}, missing
 }
 
-func (b binary) mariaDB() bool { return strings.Contains(b.version, "MariaDB") }
+func (p program) mariaDB() bool { return strings.Contains(p.version, "MariaDB") }
 
 // storageFlags shape the data directory, so initialising and serving share them.
 // Nothing is synced: a killed server loses nothing that the kernel already holds.
-func (b binary) storageFlags() []string {
+func (p program) storageFlags() []string {
 	flags := []string{"--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=0"}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--user=root")
 	}
-	if b.mariaDB() {
+	if p.mariaDB() {
 		return append(flags, "--innodb-log-file-size=16M", "--debug-no-sync")
 	}
 	return append(flags, "--innodb-redo-log-capacity=16M")
 }
 
 // template returns an initialised data directory to copy, made once per version.
-func (b binary) template() (string, error) {
-	dir := filepath.Join(b.cache, fmt.Sprintf("data-%.8x", sha256.Sum256(fmt.Append(nil, b.version, b.storageFlags()))))
+func (p program) template() (string, error) {
+	dir := filepath.Join(p.cache, fmt.Sprintf("data-%.8x", sha256.Sum256(fmt.Append(nil, p.version, p.storageFlags()))))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	if err := os.MkdirAll(b.cache, 0o700); err != nil {
+	if err := os.MkdirAll(p.cache, 0o700); err != nil {
 		return "", err
 	}
-	scratch, err := os.MkdirTemp(b.cache, "init-")
+	scratch, err := os.MkdirTemp(p.cache, "init-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
 	data := filepath.Join(scratch, "data")
-	program, flags := b.path, []string{"--initialize-insecure"}
-	if b.mariaDB() {
-		program, flags = b.installer(), []string{"--auth-root-authentication-method=normal", "--skip-test-db"}
+	command, flags := p.path, []string{"--initialize-insecure"}
+	if p.mariaDB() {
+		command, flags = p.installer(), []string{"--auth-root-authentication-method=normal", "--skip-test-db"}
 	}
-	flags = slices.Concat([]string{"--no-defaults", "--datadir=" + data, "--tmpdir=" + scratch}, b.storageFlags(), flags)
-	if out, err := exec.Command(program, flags...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("initialising a data directory with %s: %w\n%s", program, err, out)
+	flags = slices.Concat([]string{"--no-defaults", "--datadir=" + data, "--tmpdir=" + scratch}, p.storageFlags(), flags)
+	if out, err := exec.Command(command, flags...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("initialising a data directory with %s: %w\n%s", command, err, out)
 	}
 	// The rename publishes it whole. It fails where another process was first.
 	if err := os.Rename(data, dir); err != nil && !errors.Is(err, os.ErrExist) {
@@ -94,9 +94,9 @@ func (b binary) template() (string, error) {
 }
 
 // installer is the mariadb-install-db that came with the server, or else PATH's.
-func (b binary) installer() string {
+func (p program) installer() string {
 	const name = "mariadb-install-db"
-	if path, err := exec.LookPath(filepath.Join(filepath.Dir(b.path), "..", "bin", name)); err == nil {
+	if path, err := exec.LookPath(filepath.Join(filepath.Dir(p.path), "..", "bin", name)); err == nil {
 		return path
 	}
 	return name

@@ -1,0 +1,88 @@
+package idgen
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const twitterEpoch = 1288834974657 // 2010-11-04T01:42:54.657Z
+
+// A snowflakeLayout divides an ID's bits: from the top, milliseconds since the
+// epoch, datacenter, worker, sequence. Datacenter and worker make the machine.
+type snowflakeLayout struct {
+	epoch                                              int64 // Unix milliseconds
+	timeBits, datacenterBits, workerBits, sequenceBits int
+}
+
+func (s Spec) snowflakeLayout() (snowflakeLayout, error) {
+	machineBits, sequenceBits := 10, 12
+	if s.Type == "snowflake53" {
+		machineBits, sequenceBits = 5, 7
+	}
+	l := snowflakeLayout{
+		epoch:          s.epochOr(twitterEpoch),
+		timeBits:       cmp.Or(s.TimeBits, 41),
+		datacenterBits: s.DatacenterBits,
+		workerBits:     cmp.Or(s.WorkerBits, machineBits-s.DatacenterBits),
+		sequenceBits:   cmp.Or(s.SequenceBits, sequenceBits),
+	}
+	limit := 41 + machineBits + sequenceBits
+	switch {
+	case min(l.timeBits, l.workerBits, l.sequenceBits) < 1 || l.datacenterBits < 0:
+		return l, errors.New("time_bits, worker_bits and sequence_bits must be at least 1, and datacenter_bits at least 0")
+	case max(l.timeBits, l.datacenterBits, l.workerBits, l.sequenceBits) > limit || l.bits() > limit:
+		return l, fmt.Errorf("%d time + %d datacenter + %d worker + %d sequence bits are more than %d: make a field narrower",
+			l.timeBits, l.datacenterBits, l.workerBits, l.sequenceBits, limit)
+	case s.Datacenter < 0 || s.Datacenter >= 1<<l.datacenterBits:
+		return l, fmt.Errorf("datacenter %d does not fit %d datacenter_bits", s.Datacenter, l.datacenterBits)
+	case s.Worker != nil && (*s.Worker < 0 || *s.Worker >= 1<<l.workerBits):
+		return l, fmt.Errorf("worker %d does not fit %d worker_bits", *s.Worker, l.workerBits)
+	case s.Lease != 0 && s.Lease < firstTerm:
+		return l, fmt.Errorf("lease %v is too short: give at least %v", s.Lease, firstTerm)
+	}
+	return l, nil
+}
+
+func (l snowflakeLayout) machineBits() int { return l.datacenterBits + l.workerBits }
+func (l snowflakeLayout) bits() int        { return l.timeBits + l.machineBits() + l.sequenceBits }
+
+// name is stored with each lease: generators share worker numbers when their
+// IDs could collide.
+func (l snowflakeLayout) name() string {
+	return fmt.Sprintf("%d/%d/%d", l.epoch, l.machineBits(), l.sequenceBits)
+}
+
+// first returns the lowest ID of a machine in a Unix millisecond.
+func (l snowflakeLayout) first(millis, machine int64) int64 {
+	return ((millis-l.epoch)<<l.machineBits() | machine) << l.sequenceBits
+}
+
+// hint guesses a shard. Mixing in the upper bits keeps id mod n even when most
+// rows go to one shard. Stored IDs depend on this function: it must not change.
+func (l snowflakeLayout) hint(id int64, shards int) int {
+	const golden = 0x9e3779b97f4a7c15
+	mixed := uint64(id>>l.sequenceBits) * golden
+	mixed = (mixed ^ mixed>>32) * golden >> 32
+	return int((mixed + uint64(lowBits(id, l.sequenceBits))) % uint64(shards))
+}
+
+func lowBits(n int64, bits int) int64 { return n & (1<<bits - 1) }
+
+// checkTime reports whether a time field of the given width can hold a Unix millisecond.
+func checkTime(millis, epoch int64, bits int) error {
+	switch {
+	case millis <= epoch:
+		return fmt.Errorf("idgen: the clock says %s, which is not after the epoch %s: correct one of them",
+			formatMillis(millis), formatMillis(epoch))
+	case (millis-epoch)>>bits != 0:
+		return fmt.Errorf("%w: the %d time bits ran out at %s and the clock says %s: correct the clock or move to a layout with more time bits",
+			ErrExhausted, bits, formatMillis(epoch+1<<bits), formatMillis(millis))
+	}
+	return nil
+}
+
+func formatMillis(millis int64) string {
+	return time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z07:00")
+}

@@ -1,0 +1,59 @@
+package router
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"vitess.io/vitess/go/mysql/collations"
+	"vitess.io/vitess/go/mysql/collations/colldata"
+)
+
+// A collation gives strings their normal form: the primary weights, less
+// trailing spaces. That is coarser than a collation that tells accents, case or
+// padding apart, which only puts a few more keys in the same shard.
+type collation struct {
+	name    string
+	charset colldata.Charset
+	weigher colldata.Collation
+	space   []byte // the weight of ' '
+	leveled bool   // further levels of weights may follow the primary ones
+}
+
+func newCollation(name string) (*collation, error) {
+	if rest, ok := strings.CutPrefix(name, "utf8_"); ok {
+		name = "utf8mb3_" + rest
+	}
+	// MariaDB's NO PAD collations have the weights of their PAD SPACE twins.
+	known := strings.Replace(name, "_nopad", "", 1)
+	weigher := colldata.Lookup(collations.MySQL8().LookupByName(known))
+	if weigher == nil {
+		return nil, fmt.Errorf("the driver cannot tell which strings are equal under collation %q; give the column another, such as utf8mb4_unicode_520_ci or utf8mb4_bin", name)
+	}
+	c := &collation{name: name, charset: weigher.Charset(), weigher: weigher}
+	_, c.leveled = weigher.(*colldata.Collation_utf8mb4_uca_0900)
+	space := make([]byte, 4)
+	c.space = c.primaryWeights(nil, space[:c.charset.EncodeRune(space, ' ')])
+	return c, nil
+}
+
+// normalForm writes the form of value, which is in the collation's character set, to the empty buf.
+func (c *collation) normalForm(buf, value []byte) []byte {
+	form := c.primaryWeights(buf, value)
+	for bytes.HasSuffix(form, c.space) {
+		form = form[:len(form)-len(c.space)]
+	}
+	return form
+}
+
+func (c *collation) primaryWeights(buf, value []byte) []byte {
+	weights := c.weigher.WeightString(buf, value, 0)
+	if c.leveled {
+		for i := 0; i+1 < len(weights); i += 2 {
+			if weights[i] == 0 && weights[i+1] == 0 {
+				return weights[:i]
+			}
+		}
+	}
+	return weights
+}

@@ -130,3 +130,18 @@ func TestArgumentsKeepTheirTypes(t *testing.T) {
 		t.Errorf("want %v, got %v", want, got)
 	}
 }
+
+func TestOnlyPicksServersAndLayouts(t *testing.T) {
+	w := NewWorld(t, Spec{})
+	mariaDB := w.Server(home).MariaDB()
+	for tags, want := range map[string]bool{
+		"mysql": !mariaDB, "mariadb": mariaDB, "mariadb tables": mariaDB, "servers tables": true, "servers remote": false,
+	} {
+		if got, err := w.matches(strings.Fields(tags)); got != want || err != nil {
+			t.Errorf("@only %s: got %v, %v", tags, got, err)
+		}
+	}
+	if _, err := w.matches([]string{"mysq"}); err == nil {
+		t.Error("a misspelt tag is accepted")
+	}
+}

@@ -1,0 +1,248 @@
+package xa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/shardmysql/shardmysql/internal/backend"
+)
+
+const (
+	// Timeout bounds the ending of a transaction, which no caller can cancel.
+	Timeout = time.Minute
+
+	interval = 2 * time.Second
+	// stepTimeout keeps a server that hangs from holding up the others' recovery.
+	stepTimeout = 1500 * time.Millisecond
+	// retention is how long a decision outlasts its branches: for a client
+	// that lost the reply to COMMIT, and for a server that flushes once a second.
+	retention = 3 * time.Second
+
+	sweepLimit = 100_000
+	sweepBatch = 1000
+)
+
+// A Coordinator commits and recovers the transactions of one set of servers.
+// It is safe for concurrent use.
+type Coordinator struct {
+	sites []*site
+}
+
+// NewCoordinator does no I/O.
+func NewCoordinator(servers []Server) *Coordinator {
+	co := &Coordinator{}
+	for _, s := range servers {
+		co.sites = append(co.sites, &site{Server: s})
+	}
+	return co
+}
+
+// A Branch is a prepared part of one of the application's transactions.
+type Branch struct {
+	Database  string // the alias of the server that holds it
+	DecidedBy string // the alias of the server that holds its decision
+	XID       string // as XA COMMIT and XA ROLLBACK take it
+}
+
+// A survey is what the servers that answered hold.
+type survey struct {
+	ledgers  map[Place]ledger
+	prepared map[xid]*site
+	err      error // of those that did not
+}
+
+func (co *Coordinator) survey(ctx context.Context) survey {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	v := survey{ledgers: map[Place]ledger{}, prepared: map[xid]*site{}}
+	var mu sync.Mutex
+	v.err = each(co.sites, func(s *site) error {
+		ledgers, err := s.ledgers(ctx)
+		var prepared []xid
+		if err == nil && len(ledgers) > 0 { // no branch is prepared on a server without the table
+			prepared, err = s.prepared(ctx)
+		}
+		if err != nil {
+			return backend.Blame(s.Alias, err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, l := range ledgers {
+			v.ledgers[l.place] = l
+		}
+		for _, x := range prepared {
+			v.prepared[x] = s
+		}
+		return nil
+	})
+	return v
+}
+
+// ours lists the branches that are decided in one of the application's databases.
+func (v survey) ours() []xid {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(v.prepared)), func(x xid) bool {
+		return v.ledgers[x.id.place].site == nil
+	})
+}
+
+// settle finishes the given branches, except those of live clients.
+func (v survey) settle(ctx context.Context, branches []xid) error {
+	bySite := map[*site][]xid{}
+	for _, x := range branches {
+		bySite[v.prepared[x]] = append(bySite[v.prepared[x]], x)
+	}
+	return each(slices.Collect(maps.Values(bySite)), func(branches []xid) (failure error) {
+		for _, x := range branches {
+			if err := v.settleOne(ctx, x); err != nil && !errors.Is(err, errUndecided) {
+				if failure = err; errors.Is(err, context.DeadlineExceeded) {
+					break
+				}
+			}
+		}
+		return failure
+	})
+}
+
+func (v survey) settleOne(ctx context.Context, x xid) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	l, s := v.ledgers[x.id.place], v.prepared[x]
+	commit, err := l.committed(ctx, x.id)
+	if err != nil {
+		return backend.Blame(l.site.Alias, err)
+	}
+	if err := s.finish(ctx, x, commit); err != nil {
+		return backend.Blame(s.Alias, err)
+	}
+	return nil
+}
+
+// Unresolved lists the application's prepared branches, including those of
+// commits under way. With an error it still lists what the other servers hold.
+func (co *Coordinator) Unresolved(ctx context.Context) ([]Branch, error) {
+	v := co.survey(ctx)
+	var list []Branch
+	for _, x := range v.ours() {
+		list = append(list, Branch{v.prepared[x].Alias, v.ledgers[x.id.place].site.Alias, x.sql()})
+	}
+	slices.SortFunc(list, func(a, b Branch) int { return strings.Compare(a.XID, b.XID) })
+	return list, v.err
+}
+
+// Recover finishes the branches that dead clients left prepared.
+func (co *Coordinator) Recover(ctx context.Context) error {
+	v := co.survey(ctx)
+	return errors.Join(v.err, v.settle(ctx, v.ours()))
+}
+
+// Watch recovers, and removes spent decisions, until ctx ends. What fails is
+// tried again in the next round.
+func (co *Coordinator) Watch(ctx context.Context) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var (
+		last  survey
+		spent map[uuid.UUID]time.Time
+	)
+	for {
+		// Decisions are read first. All branches of a visible one were prepared
+		// by then, so a branch that the survey does not find is finished.
+		decisions := last.decisions(ctx)
+		v := co.survey(ctx)
+		// A branch seen for the first time most likely has a client about to finish it.
+		_ = v.settle(ctx, slices.DeleteFunc(v.ours(), func(x xid) bool { return last.prepared[x] == nil }))
+		spent = v.sweep(ctx, decisions, spent)
+		last = v
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+type decision struct {
+	ledger   ledger
+	tx       uuid.UUID
+	branches []byte
+}
+
+// decisions reads as many rows of the ledgers as it can.
+func (v survey) decisions(ctx context.Context) (all []decision) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	var mu sync.Mutex
+	_ = each(slices.Collect(maps.Values(v.ledgers)), func(l ledger) error {
+		rows, err := l.site.DB.QueryContext(ctx, fmt.Sprintf("SELECT id, branches FROM %s ORDER BY id LIMIT %d", l.table, sweepLimit))
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			d := decision{ledger: l}
+			if err := rows.Scan(&d.tx, &d.branches); err != nil {
+				return err
+			}
+			mu.Lock()
+			all = append(all, d)
+			mu.Unlock()
+		}
+		return rows.Err()
+	})
+	return all
+}
+
+// sweep deletes the decisions that have had no branch left for the retention
+// time. It takes and returns the times since which that has been so.
+func (v survey) sweep(ctx context.Context, decisions []decision, before map[uuid.UUID]time.Time) map[uuid.UUID]time.Time {
+	open := map[uuid.UUID]bool{}
+	for x := range v.prepared {
+		open[x.id.tx] = true
+	}
+	now := time.Now()
+	spent := map[uuid.UUID]time.Time{}
+	due := map[ledger][]string{}
+	for _, d := range decisions {
+		if open[d.tx] || !v.covers(d.branches) {
+			continue
+		}
+		since, ok := before[d.tx]
+		if !ok {
+			since = now
+		}
+		spent[d.tx] = since
+		if now.Sub(since) >= retention {
+			due[d.ledger] = append(due[d.ledger], fmt.Sprintf("X'%x'", d.tx[:]))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	_ = each(slices.Collect(maps.Keys(due)), func(l ledger) error {
+		for ids := range slices.Chunk(due[l], sweepBatch) {
+			if _, err := l.site.DB.ExecContext(ctx, "DELETE FROM "+l.table+" WHERE id IN ("+strings.Join(ids, ",")+")"); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return spent
+}
+
+// covers reports whether the survey reached every one of a decision's places.
+// One that is down, or missing from this process's configuration, may still need it.
+func (v survey) covers(branches []byte) bool {
+	for p := range slices.Chunk(branches, len(Place{})) {
+		if len(p) != len(Place{}) || v.ledgers[Place(p)].site == nil {
+			return false
+		}
+	}
+	return true
+}

@@ -7,6 +7,8 @@ import (
 
 	"vitess.io/vitess/go/mysql/collations"
 	"vitess.io/vitess/go/mysql/collations/colldata"
+
+	_ "github.com/shardmysql/shardmysql/internal/glogflags" // Vitess links glog
 )
 
 // A collation gives strings their normal form: the primary weights, less

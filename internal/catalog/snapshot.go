@@ -1,0 +1,297 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/shardmysql/shardmysql/internal/catalog/tabledef"
+	"github.com/shardmysql/shardmysql/internal/ids"
+	"github.com/shardmysql/shardmysql/internal/layout"
+	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/router"
+)
+
+// A Snapshot is the tables at one version of the schema, each read when it is
+// first asked for. It is safe for concurrent use.
+type Snapshot struct {
+	catalog *Catalog
+	version int64
+	records map[string]*Record
+
+	tables     memo[string, *loaded]
+	references memo[layout.Database, []reference]
+	sources    sync.Map // from *schema.Table to *ids.Source
+}
+
+// loaded is a table with what tells whether it is still as it was read.
+type loaded struct {
+	table  *schema.Table
+	site   Site
+	digest string
+}
+
+// A memo computes each value once. It keeps no error.
+type memo[K comparable, V any] struct{ cells sync.Map }
+
+type cell[V any] struct {
+	gate
+	done  chan struct{}
+	value V
+}
+
+func (m *memo[K, V]) get(ctx context.Context, key K, compute func() (V, error)) (value V, err error) {
+	found, ok := m.cells.Load(key)
+	if !ok {
+		found, _ = m.cells.LoadOrStore(key, &cell[V]{gate: make(gate, 1), done: make(chan struct{})})
+	}
+	c, _ := found.(*cell[V])
+	if !c.ready() {
+		if err := c.enter(ctx); err != nil {
+			return value, err
+		}
+		defer c.leave()
+	}
+	if !c.ready() {
+		if c.value, err = compute(); err != nil {
+			m.cells.CompareAndDelete(key, c)
+			return value, err
+		}
+		close(c.done)
+	}
+	return c.value, nil
+}
+
+func (c *cell[V]) ready() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Table describes a sharded or broadcast table, or else a table or view of
+// home. It is nil for any other name, which may yet be a temporary table's.
+func (s *Snapshot) Table(ctx context.Context, name string) (*schema.Table, error) {
+	config := s.catalog.layout.Tables[name]
+	l, err := s.tables.get(ctx, name, func() (*loaded, error) {
+		if config == nil {
+			return s.loadPlain(ctx, name)
+		}
+		return s.loadConfigured(ctx, config)
+	})
+	switch {
+	case err == nil:
+		return l.table, nil
+	case config == nil && Missing(err):
+		return nil, nil //nolint:nilnil // absence is an answer
+	}
+	return nil, s.catalog.Logical(err)
+}
+
+// IDs is the source of a table's generated IDs, and nil if t.ID is.
+func (s *Snapshot) IDs(t *schema.Table) *ids.Source {
+	found, _ := s.sources.Load(t)
+	source, _ := found.(*ids.Source)
+	return source
+}
+
+func (s *Snapshot) loadPlain(ctx context.Context, name string) (*loaded, error) {
+	if err := s.Unconfigured(name); err != nil {
+		return nil, err
+	}
+	c := s.catalog
+	site := Site{Database: c.layout.Databases[router.Home], Table: name}
+	l, err := c.read(ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	l.table.Places = []schema.Place{c.place(site)}
+	l.table.Children, err = s.children(ctx, l)
+	return l, err
+}
+
+func (s *Snapshot) loadConfigured(ctx context.Context, config *layout.Table) (*loaded, error) {
+	c, record := s.catalog, s.records[config.Table]
+	if err := c.checkRule(config, record); err != nil {
+		return nil, err
+	}
+	shaped, err := c.inspectHome(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	l, err := c.readAny(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	t := l.table
+	if err := c.complete(t, config, record); err != nil {
+		return nil, err
+	}
+	if shaped, err = s.reconcile(ctx, l, shaped); err != nil {
+		return nil, err
+	}
+	if shaped && !config.Broadcast {
+		t.Shape = c.place(c.Shape(config)).Name
+	}
+	if t.Children, err = s.children(ctx, l); err != nil || t.ID == nil {
+		return l, err
+	}
+	source, err := c.ids.For(c.idTarget(t))
+	s.sources.Store(t, source)
+	return l, err
+}
+
+// inspectHome reports whether the table has a shape. A home that is down does
+// not keep the shards from being read.
+func (c *Catalog) inspectHome(ctx context.Context, t *layout.Table) (shaped bool, err error) {
+	s, err := c.open(ctx, home)
+	if err != nil {
+		return true, ctx.Err()
+	}
+	defer s.close(ctx)
+	if err := s.checkUnsplit(ctx, t); err != nil {
+		return false, err
+	}
+	shape, err := s.Definition(ctx, c.Shape(t))
+	if shape != nil {
+		c.noteLongNames(shape)
+	} else if unreadable(err) {
+		err = nil
+	}
+	return shape != nil, err
+}
+
+// checkUnsplit refuses a sharded name that a table in home also has, since
+// its rows would go unseen.
+func (s *Session) checkUnsplit(ctx context.Context, t *layout.Table) error {
+	unsplit := Site{Database: s.catalog.layout.Databases[router.Home], Table: t.Table}
+	if _, ours := s.catalog.Owner(unsplit.Database, t.Table); ours {
+		return nil
+	}
+	err := s.Exec(ctx, "SELECT 1 FROM "+unsplit.SQL()+" LIMIT 0")
+	if unreadable(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return refusal.New(t.Table, "it is configured as sharded, but home still has an unsplit table of that name",
+		"rename that table with the plain MySQL driver and copy its rows in through this one, or remove it from the config")
+}
+
+// readAny reads the first shard whose server answers.
+func (c *Catalog) readAny(ctx context.Context, t *layout.Table) (*loaded, error) {
+	var first error
+	down := map[int]bool{}
+	for shard := range min(t.Shards, len(t.Databases)) {
+		site := c.Site(t, shard)
+		if down[site.Server] {
+			continue
+		}
+		l, err := c.read(ctx, site)
+		if err == nil || ctx.Err() != nil || unreadable(err) {
+			return l, err
+		}
+		if down[site.Server] = true; first == nil {
+			first = err
+		}
+	}
+	return nil, first
+}
+
+// reconcile handles the tables that home's record does not vouch for: shards
+// that we did not make or alter, and DDL that was cut short.
+func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool, error) {
+	c, config := s.catalog, l.table.Config
+	record := s.records[config.Table]
+	if record != nil && !record.Absent() && shaped && (record.Pending != nil || l.site.Shard != 0 || record.Definition == l.digest) {
+		return true, nil
+	}
+	e, err := c.edit(ctx, false)
+	if err == nil {
+		defer e.Close(ctx)
+		var shape *tabledef.Table
+		if shape, err = e.Settle(ctx, config); err == nil && shape == nil {
+			return false, NoSuchTable(e.Home.NameOf(l.site.Database), l.site.Table)
+		}
+		if err == nil {
+			return true, nil
+		}
+	}
+	if ctx.Err() != nil || isRefusal(err) {
+		return false, err
+	}
+	// We may not write, or DDL is under way.
+	if record == nil || record.Absent() {
+		if err := c.checkComplete(ctx, config); err != nil {
+			return false, err
+		}
+	}
+	return shaped && (record == nil || record.Definition == l.digest || isBusy(err)), nil
+}
+
+// checkComplete looks for missing shards on the servers that answer.
+func (c *Catalog) checkComplete(ctx context.Context, t *layout.Table) error {
+	sites := c.Sites(t)
+	for server := range c.layout.Servers {
+		err := c.with(ctx, server, func(s *Session) error { return s.checkComplete(ctx, sites) })
+		if isRefusal(err) || ctx.Err() != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Session) checkComplete(ctx context.Context, sites []Site) error {
+	existing, err := s.Existing(ctx, sites)
+	for _, site := range sites {
+		switch {
+		case err != nil || site.Server != s.server:
+		case len(existing) > 0 && existing[0].Shard == site.Shard:
+			existing = existing[1:]
+		default:
+			return refusal.New(site.Config.Table, fmt.Sprintf("the config expects a table %s, which does not exist while others do", site),
+				"make the config match the existing tables, or drop the table and create it again")
+		}
+	}
+	return err
+}
+
+// NoSuchTable is the server's error for a table that does not exist.
+func NoSuchTable(database, table string) error {
+	return refusal.AsServer(errNoTable, "42S02", "Table '%s.%s' doesn't exist", database, table)
+}
+
+// outdated reads the loaded tables again.
+func (s *Snapshot) outdated(ctx context.Context) (changed bool) {
+	s.tables.cells.Range(func(_, found any) bool {
+		if c, _ := found.(*cell[*loaded]); c.ready() {
+			now, err := s.catalog.read(ctx, c.value.site)
+			changed = Missing(err) || err == nil && now.digest != c.value.digest
+		}
+		return !changed
+	})
+	return changed
+}
+
+// Specimen is the table on home's server that shows a sharded table's
+// definition: its shape, or else a shard. A table that does not exist, or
+// whose DDL awaits repair, is shown by whatever shape it has.
+func (s *Snapshot) Specimen(ctx context.Context, config *layout.Table) (Site, error) {
+	c := s.catalog
+	t, err := s.Table(ctx, config.Table)
+	if err != nil && (Missing(err) || s.records[config.Table] != nil && c.checkRule(config, s.records[config.Table]) == nil) || err == nil && t.Shape != "" {
+		return c.Shape(config), ctx.Err()
+	} else if err != nil {
+		return Site{}, err
+	}
+	for shard, place := range t.Places {
+		if place.Server == home {
+			return c.Site(config, shard), nil
+		}
+	}
+	return Site{}, refusal.New(config.Table, "home has no copy of its definition, and this user may not make one",
+		"read the table once as a user who may create tables in home")
+}

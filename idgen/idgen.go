@@ -23,6 +23,14 @@ type Generator interface {
 	Close() error
 }
 
+// A Counter is a Generator of integers that start small, and so must be told
+// of the IDs that a table already holds.
+type Counter interface {
+	Generator
+	// SkipPast makes all later IDs greater than id. It does no I/O.
+	SkipPast(id int64)
+}
+
 // An ID is a positive integer or a text, as its generator's [Shape] says.
 type ID struct {
 	Int  int64
@@ -55,3 +63,9 @@ var (
 	// ErrClosed is the error of a closed generator that would need to reserve IDs.
 	ErrClosed = errors.New("idgen: generator is closed")
 )
+
+func fillSteps(dst []ID, first, step int64) {
+	for i := range dst {
+		dst[i] = ID{Int: first + int64(i)*step}
+	}
+}

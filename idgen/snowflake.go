@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 )
@@ -50,16 +51,16 @@ type Snowflake struct {
 // then unique only if no other process has that number and the host's clock
 // does not go back between runs.
 func NewSnowflake(db *sql.DB, spec Spec) (*Snowflake, error) {
-	if err := spec.validateAs("snowflake", "snowflake53"); err != nil {
+	if err := spec.Validate(); err != nil {
 		return nil, err
+	}
+	if !strings.HasPrefix(spec.scheme(), "snowflake") {
+		return nil, fmt.Errorf("idgen: %s is not a snowflake: use New", spec.scheme())
 	}
 	if db == nil && spec.Worker == nil {
 		return nil, errors.New("idgen: snowflake needs a database to lease worker numbers from, or a fixed worker")
 	}
-	layout, err := spec.snowflakeLayout()
-	if err != nil {
-		return nil, err
-	}
+	layout := spec.snowflakeLayout()
 	g := &Snowflake{
 		layout: layout, clock: newClock(), term: cmp.Or(spec.Lease, defaultTerm),
 		leasing: make(turn, 1), busy: make(chan struct{}, 1),
@@ -103,12 +104,6 @@ func (g *Snowflake) Fill(ctx context.Context, dst []ID) error {
 		dst = dst[n:]
 	}
 	return nil
-}
-
-func fillSteps(dst []ID, first, step int64) {
-	for i := range dst {
-		dst[i] = ID{Int: first + int64(i)*step}
-	}
 }
 
 // NextHinting returns one ID for which [Snowflake.Hint] gives shard, or any ID

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"time"
 )
 
 const twitterEpoch = 1288834974657 // 2010-11-04T01:42:54.657Z
@@ -16,33 +15,50 @@ type snowflakeLayout struct {
 	timeBits, datacenterBits, workerBits, sequenceBits int
 }
 
-func (s Spec) snowflakeLayout() (snowflakeLayout, error) {
+func (s Spec) snowflakeLayout() snowflakeLayout {
 	machineBits, sequenceBits := 10, 12
 	if s.Type == "snowflake53" {
 		machineBits, sequenceBits = 5, 7
 	}
-	l := snowflakeLayout{
+	return snowflakeLayout{
 		epoch:          s.epochOr(twitterEpoch),
 		timeBits:       cmp.Or(s.TimeBits, 41),
 		datacenterBits: s.DatacenterBits,
 		workerBits:     cmp.Or(s.WorkerBits, machineBits-s.DatacenterBits),
 		sequenceBits:   cmp.Or(s.SequenceBits, sequenceBits),
 	}
-	limit := 41 + machineBits + sequenceBits
+}
+
+func checkSnowflake(s Spec) error {
+	l, limit := s.snowflakeLayout(), Spec{Type: s.Type}.snowflakeLayout().bits()
 	switch {
 	case min(l.timeBits, l.workerBits, l.sequenceBits) < 1 || l.datacenterBits < 0:
-		return l, errors.New("time_bits, worker_bits and sequence_bits must be at least 1, and datacenter_bits at least 0")
+		return errors.New("time_bits, worker_bits and sequence_bits must be at least 1, and datacenter_bits at least 0")
 	case max(l.timeBits, l.datacenterBits, l.workerBits, l.sequenceBits) > limit || l.bits() > limit:
-		return l, fmt.Errorf("%d time + %d datacenter + %d worker + %d sequence bits are more than %d: make a field narrower",
+		return fmt.Errorf("%d time + %d datacenter + %d worker + %d sequence bits are more than %d: make a field narrower",
 			l.timeBits, l.datacenterBits, l.workerBits, l.sequenceBits, limit)
 	case s.Datacenter < 0 || s.Datacenter >= 1<<l.datacenterBits:
-		return l, fmt.Errorf("datacenter %d does not fit %d datacenter_bits", s.Datacenter, l.datacenterBits)
+		return fmt.Errorf("datacenter %d does not fit %d datacenter_bits", s.Datacenter, l.datacenterBits)
 	case s.Worker != nil && (*s.Worker < 0 || *s.Worker >= 1<<l.workerBits):
-		return l, fmt.Errorf("worker %d does not fit %d worker_bits", *s.Worker, l.workerBits)
+		return fmt.Errorf("worker %d does not fit %d worker_bits", *s.Worker, l.workerBits)
 	case s.Lease != 0 && s.Lease < firstTerm:
-		return l, fmt.Errorf("lease %v is too short: give at least %v", s.Lease, firstTerm)
+		return fmt.Errorf("lease %v is too short: give at least %v", s.Lease, firstTerm)
 	}
-	return l, nil
+	return nil
+}
+
+func decodeSnowflake(s Spec, text string) ([]Field, error) {
+	l := s.snowflakeLayout()
+	id, err := parseInt(text, l.bits())
+	if err != nil {
+		return nil, err
+	}
+	machine := lowBits(id>>l.sequenceBits, l.machineBits())
+	fields := []Field{timeField(l.epoch + id>>(l.machineBits()+l.sequenceBits))}
+	if l.datacenterBits > 0 {
+		fields = append(fields, intField("datacenter", machine>>l.workerBits))
+	}
+	return append(fields, intField("worker", lowBits(machine, l.workerBits)), intField("sequence", lowBits(id, l.sequenceBits))), nil
 }
 
 func (l snowflakeLayout) machineBits() int { return l.datacenterBits + l.workerBits }
@@ -81,8 +97,4 @@ func checkTime(millis, epoch int64, bits int) error {
 			ErrExhausted, bits, formatMillis(epoch+1<<bits), formatMillis(millis))
 	}
 	return nil
-}
-
-func formatMillis(millis int64) string {
-	return time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z07:00")
 }

@@ -73,7 +73,7 @@ func (g *Snowflake) tryLease(ctx context.Context, width int64, term time.Duratio
 	*slot = l
 	if g.stopKeeper == nil {
 		var keeping context.Context
-		keeping, g.stopKeeper = context.WithCancel(context.WithoutCancel(ctx))
+		keeping, g.stopKeeper = context.WithCancel(context.Background())
 		g.keeper.Go(func() { g.keep(keeping) })
 	}
 	return true, nil
@@ -153,7 +153,7 @@ func (g *Snowflake) Close() error {
 	stop()
 	g.keeper.Wait()
 	g.mu.Lock()
-	single, run, used := g.single, g.run, max(g.tick, g.clock.millis()-1)
+	single, run, used := g.single, g.run, g.tick
 	g.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), giveBackTimeout)
 	defer cancel()

@@ -1,22 +1,20 @@
-// Package ids holds the ID generators of one connector's tables.
+// Package ids connects a connector's tables to the generators of package idgen:
+// it picks each table's generator, checks that it fits the column, and turns
+// its IDs into statement arguments.
 package ids
 
 import (
-	"context"
+	"cmp"
 	"database/sql"
-	"database/sql/driver"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/shardmysql/shardmysql/idgen"
 )
-
-// A Column is the column that receives the IDs.
-type Column struct {
-	Name     string
-	DataType string // as in information_schema, lower case
-	Unsigned bool
-	Length   int64
-}
 
 // A Target is a table that needs IDs.
 type Target struct {
@@ -25,61 +23,115 @@ type Target struct {
 	Column Column
 	Shards int
 	IsKey  bool // the ID column is the shard key
-	Place  func(shard int) (db *sql.DB, quotedDatabase, quotedTable string)
+	// Place tells where a shard is. db is an autocommit pool apart from users'
+	// connections, and quotedDatabase is "" for its default database.
+	Place func(shard int) (db *sql.DB, quotedDatabase, quotedTable string)
 }
 
-// A Set holds the generators of one connector's tables.
-type Set struct{ snowflake *idgen.Snowflake }
+// A Set holds the generators of one connector. It is safe for concurrent use.
+type Set struct {
+	home  *sql.DB
+	named map[string]idgen.Spec
 
-// NewSet does no I/O.
-func NewSet(home *sql.DB, _ map[string]idgen.Spec) *Set {
-	g, _ := idgen.NewSnowflake(home, idgen.Spec{})
-	return &Set{g}
+	mu     sync.Mutex
+	opened map[generatorKey]idgen.Generator // nil once closed
+}
+
+// Tables with one key share a generator.
+type generatorKey struct{ scheme, sequence string }
+
+// NewSet does no I/O. home is an autocommit pool apart from users' connections,
+// and named is the config's ids: section, which may be nil.
+func NewSet(home *sql.DB, named map[string]idgen.Spec) *Set {
+	return &Set{home: home, named: named, opened: map[generatorKey]idgen.Generator{}}
+}
+
+// Resolve returns the Spec that an id: setting stands for: an entry of named, or
+// else a built-in scheme with its defaults.
+func Resolve(scheme string, named map[string]idgen.Spec) (idgen.Spec, error) {
+	scheme = cmp.Or(scheme, "snowflake")
+	spec, ok := named[scheme]
+	switch {
+	case !ok && !slices.Contains(idgen.Types(), scheme):
+		known := append(slices.Sorted(maps.Keys(named)), idgen.Types()...)
+		return spec, fmt.Errorf("unknown id %q: define it under ids:, or use one of %s", scheme, strings.Join(known, ", "))
+	case !ok:
+		spec.Type = scheme
+	case spec.Type == "sequence":
+		spec.Name = cmp.Or(spec.Name, scheme)
+	}
+	return spec, spec.Validate()
 }
 
 // Check reports an unknown scheme or a generator that does not fit the column.
+// It does no I/O.
 func (s *Set) Check(t Target) error {
-	if t.Scheme != "" && t.Scheme != "snowflake" {
-		return fmt.Errorf("table %s: unknown id %q: use snowflake", t.Table, t.Scheme)
-	}
-	if t.Column.DataType != "bigint" {
-		return fmt.Errorf("table %s: column %s cannot hold snowflake IDs: make it BIGINT", t.Table, t.Column.Name)
-	}
-	return nil
+	_, err := s.For(t)
+	return err
 }
 
-// For returns the source of a table's IDs.
+// For returns the source of a table's IDs. It does no I/O, and may be called
+// again after each change of the schema.
 func (s *Set) For(t Target) (*Source, error) {
-	if err := s.Check(t); err != nil {
+	t.Scheme = cmp.Or(t.Scheme, "snowflake")
+	src, err := s.source(t)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", t.Table, err)
+	}
+	return src, nil
+}
+
+func (s *Set) source(t Target) (*Source, error) {
+	spec, err := Resolve(t.Scheme, s.named)
+	if err != nil {
 		return nil, err
 	}
-	return &Source{t, s.snowflake}, nil
-}
-
-// Close gives leases back.
-func (s *Set) Close() error { return s.snowflake.Close() }
-
-// A Source makes the IDs of one table.
-type Source struct {
-	target    Target
-	snowflake *idgen.Snowflake
-}
-
-// Fill makes one ID for each element of dst.
-func (src *Source) Fill(ctx context.Context, dst []driver.Value, shards []int) (consecutive bool, err error) {
-	var first int64
-	if len(shards) == 1 {
-		first, err = src.snowflake.NextHinting(ctx, shards[0], src.target.Shards)
-	} else {
-		first, err = src.snowflake.Block(ctx, len(dst))
+	if spec.Type == "sequence" {
+		spec.Name = cmp.Or(spec.Name, t.Table)
 	}
-	for i := range dst {
-		dst[i] = first + int64(i)
+	if spec.Type == "instagram" && t.Shards > idgen.InstagramShards {
+		return nil, fmt.Errorf("an instagram ID names at most %d shards, not %d: use id: snowflake", idgen.InstagramShards, t.Shards)
 	}
-	return err == nil, err
+	generator, err := s.generator(t.Scheme, spec)
+	if err != nil {
+		return nil, err
+	}
+	encode, err := t.Column.encoder(t.Scheme, generator.Shape())
+	if err != nil {
+		return nil, err
+	}
+	return &Source{target: t, spec: spec, generator: generator, encode: encode}, nil
 }
 
-// Hint guesses the shard of the row with an ID.
-func (src *Source) Hint(id int64) (shard int, ok bool) {
-	return src.snowflake.Hint(id, src.target.Shards), !src.target.IsKey
+func (s *Set) generator(scheme string, spec idgen.Spec) (idgen.Generator, error) {
+	if spec.Generator != nil {
+		return spec.Generator, nil // its owner closes it
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.opened == nil {
+		return nil, idgen.ErrClosed
+	}
+	key := generatorKey{scheme, spec.Name}
+	if s.opened[key] == nil {
+		generator, err := idgen.New(s.home, spec)
+		if err != nil {
+			return nil, err
+		}
+		s.opened[key] = generator
+	}
+	return s.opened[key], nil
+}
+
+// Close gives back what the generators have reserved, so it must come before
+// home is closed. It leaves no goroutine behind.
+func (s *Set) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var errs []error
+	for _, generator := range s.opened {
+		errs = append(errs, generator.Close())
+	}
+	s.opened = nil
+	return errors.Join(errs...)
 }

@@ -1,0 +1,192 @@
+package idgen
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+const (
+	// ticketsAtOnce keeps each statement well within ticketTimeout.
+	ticketsAtOnce = 1000
+	// ticketTimeout is how long a server may take while another could answer.
+	ticketTimeout = time.Second
+	// ticketRest is how long a server that failed is asked only after the others.
+	ticketRest = 3 * time.Second
+)
+
+// ticket takes AUTO_INCREMENT values from servers in turn. Of n servers, the
+// i-th gives only the numbers that equal i mod n, so none needs to know the others.
+type ticket struct {
+	servers []*ticketServer
+	opened  []*sql.DB
+	turn    atomic.Uint64
+	floor   atomic.Int64 // all IDs must be greater
+}
+
+type ticketServer struct {
+	table
+	offset, increment int64
+	highest           atomic.Int64 // the greatest ticket seen from it
+	failed            atomic.Pointer[time.Time]
+}
+
+func checkTicket(s Spec) error {
+	for i, dsn := range s.Servers {
+		// The parser's error may quote a part of the password.
+		if cfg, err := mysql.ParseDSN(dsn); err != nil || cfg.DBName == "" {
+			return fmt.Errorf("server %d is not a DSN with a database: write user:password@tcp(host:port)/database", i+1)
+		}
+	}
+	return nil
+}
+
+func openTicket(db *sql.DB, s Spec) (Generator, error) {
+	g := &ticket{}
+	g.floor.Store(max(0, s.Start-1))
+	for _, dsn := range s.Servers {
+		cfg, err := mysql.ParseDSN(dsn)
+		if err != nil {
+			return nil, errors.Join(err, g.Close())
+		}
+		// A ticket must be committed before it is used.
+		delete(cfg.Params, "autocommit")
+		connector, err := mysql.NewConnector(cfg)
+		if err != nil {
+			return nil, errors.Join(err, g.Close())
+		}
+		pool := sql.OpenDB(connector)
+		// All requests queue for one row: more connections would only wait there.
+		pool.SetMaxOpenConns(4)
+		pool.SetMaxIdleConns(4)
+		g.opened = append(g.opened, pool)
+	}
+	pools := g.opened
+	if pools == nil {
+		pools = []*sql.DB{db}
+	}
+	for i, pool := range pools {
+		// With stub as the primary key, REPLACE updates the row in place. With stub
+		// as a second unique key, concurrent REPLACEs deadlock.
+		t := table{pool, "`_shardmysql_tickets`", "stub CHAR(1) NOT NULL PRIMARY KEY, id BIGINT NOT NULL AUTO_INCREMENT, KEY (id)"}
+		g.servers = append(g.servers, &ticketServer{table: t, offset: int64(i + 1), increment: int64(len(pools))})
+	}
+	return g, nil
+}
+
+func (*ticket) Shape() Shape { return Shape{} }
+
+func (g *ticket) SkipPast(id int64) { raise(&g.floor, id) }
+
+func raise(n *atomic.Int64, to int64) {
+	for old := n.Load(); old < to && !n.CompareAndSwap(old, to); {
+		old = n.Load()
+	}
+}
+
+func (g *ticket) Close() error {
+	var errs []error
+	for _, pool := range g.opened {
+		errs = append(errs, pool.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (g *ticket) Fill(ctx context.Context, dst []ID) error {
+	for part := range slices.Chunk(dst, ticketsAtOnce) {
+		if err := g.fillFromAny(ctx, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *ticket) fillFromAny(ctx context.Context, dst []ID) error {
+	var errs []error
+	servers := g.inTurn()
+	for i, server := range servers {
+		attempt, cancel := ctx, func() {}
+		if i < len(servers)-1 {
+			attempt, cancel = context.WithTimeout(ctx, ticketTimeout)
+		}
+		first, err := server.take(attempt, len(dst), g.floor.Load())
+		cancel()
+		if err == nil {
+			server.failed.Store(nil)
+			fillSteps(dst, first, server.increment)
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		server.failed.Store(new(time.Now()))
+		errs = append(errs, fmt.Errorf("server %d: %w", server.offset, err))
+	}
+	return fmt.Errorf("idgen: no ticket server answered: %w", errors.Join(errs...))
+}
+
+// inTurn returns the servers in the order to ask them.
+func (g *ticket) inTurn() []*ticketServer {
+	var well, resting []*ticketServer
+	first := int((g.turn.Add(1) - 1) % uint64(len(g.servers)))
+	for _, server := range slices.Concat(g.servers[first:], g.servers[:first]) {
+		if failed := server.failed.Load(); failed != nil && time.Since(*failed) < ticketRest {
+			resting = append(resting, server)
+		} else {
+			well = append(well, server)
+		}
+	}
+	return append(well, resting...)
+}
+
+// take returns the first of n tickets above floor. The server allots the values
+// of one VALUES list together, so they are exactly one increment apart.
+func (s *ticketServer) take(ctx context.Context, n int, floor int64) (int64, error) {
+	// A server that comes back with older data must not repeat what it gave us.
+	floor = max(floor, s.highest.Load())
+	rows := strings.Repeat(", ('a', NULL)", n)[2:]
+	first, err := s.replace(ctx, rows)
+	if err == nil && first <= floor {
+		if _, err = s.replace(ctx, fmt.Sprintf("('a', %d)", floor)); err == nil {
+			first, err = s.replace(ctx, rows)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	if first <= floor || (first-s.offset)%s.increment != 0 {
+		return 0, fmt.Errorf("ticket %d is not above %d with increment %d and offset %d: connect to MySQL 8 or MariaDB directly",
+			first, floor, s.increment, s.offset)
+	}
+	raise(&s.highest, first+int64(n-1)*s.increment)
+	return first, nil
+}
+
+// replace sets increment and offset for one statement, in both MariaDB's and
+// MySQL's way; each ignores the other's comment. The pool's sessions stay as they are.
+func (s *ticketServer) replace(ctx context.Context, rows string) (int64, error) {
+	_, first, err := s.exec(ctx, fmt.Sprintf(
+		"/*M! SET STATEMENT auto_increment_increment = %[1]d, auto_increment_offset = %[2]d FOR */ "+
+			"REPLACE /*+ SET_VAR(auto_increment_increment = %[1]d) SET_VAR(auto_increment_offset = %[2]d) */ INTO %[3]s (stub, id) VALUES %[4]s",
+		s.increment, s.offset, s.name, rows))
+	return first, err
+}
+
+func decodeTicket(s Spec, text string) ([]Field, error) {
+	id, err := parseInt(text, 63)
+	if err != nil {
+		return nil, err
+	}
+	if id == 0 {
+		return nil, errors.New("tickets start at 1")
+	}
+	servers := int64(max(1, len(s.Servers)))
+	return []Field{intField("value", id), intField("server", (id-1)%servers+1)}, nil
+}

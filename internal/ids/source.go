@@ -1,0 +1,134 @@
+package ids
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+
+	"github.com/shardmysql/shardmysql/idgen"
+)
+
+// A Source makes the IDs of one table. It is safe for concurrent use.
+type Source struct {
+	target    Target
+	spec      idgen.Spec
+	generator idgen.Generator
+	encode    encoder
+	skipped   atomic.Bool // a counter has been moved past the table's rows
+}
+
+// Fill sets each element of dst to a new ID in row order: an int64, string or
+// []byte. shards[i] is row i's shard; shards is nil when the ID is the shard key.
+// consecutive reports that the IDs are the integers first, first+1, ...
+func (src *Source) Fill(ctx context.Context, dst []driver.Value, shards []int) (consecutive bool, err error) {
+	if consecutive, err = src.fill(ctx, dst, shards); err != nil {
+		return false, fmt.Errorf("table %s: making %s IDs: %w", src.target.Table, src.target.Scheme, err)
+	}
+	return consecutive, nil
+}
+
+func (src *Source) fill(ctx context.Context, dst []driver.Value, shards []int) (consecutive bool, err error) {
+	if snowflake, ok := src.generator.(*idgen.Snowflake); ok && len(shards) == 1 {
+		id, err := snowflake.NextHinting(ctx, shards[0], src.target.Shards)
+		dst[0] = id
+		return true, err
+	}
+	ids := make([]idgen.ID, len(dst))
+	if src.spec.Type == "instagram" {
+		err = src.fillByShard(ctx, ids, shards)
+	} else if err = src.skipExisting(ctx); err == nil {
+		err = src.generator.Fill(ctx, ids)
+	}
+	if err != nil {
+		return false, err
+	}
+	consecutive = true
+	for i, id := range ids {
+		if dst[i], err = src.encode(id); err != nil {
+			return false, err
+		}
+		consecutive = consecutive && id.Text == "" && id.Int == ids[0].Int+int64(i)
+	}
+	return consecutive, nil
+}
+
+// fillByShard takes each row's instagram ID from its own shard. An ID that is the
+// shard key is placed by the table's rule, so any logical shard will do for it.
+func (src *Source) fillByShard(ctx context.Context, ids []idgen.ID, shards []int) error {
+	if shards == nil {
+		return src.fillFromShard(ctx, ids, rand.IntN(src.target.Shards))
+	}
+	rows := map[int][]int{}
+	for row, shard := range shards {
+		rows[shard] = append(rows[shard], row)
+	}
+	for shard, rows := range rows {
+		made := make([]idgen.ID, len(rows))
+		if err := src.fillFromShard(ctx, made, shard); err != nil {
+			return err
+		}
+		for i, row := range rows {
+			ids[row] = made[i]
+		}
+	}
+	return nil
+}
+
+func (src *Source) fillFromShard(ctx context.Context, ids []idgen.ID, shard int) error {
+	db, quoted, _ := src.target.Place(shard)
+	spec := src.spec
+	spec.Shard = shard
+	if quoted != "" {
+		spec.Database = strings.ReplaceAll(quoted[1:len(quoted)-1], "``", "`")
+	}
+	generator, err := idgen.New(db, spec)
+	if err != nil {
+		return err
+	}
+	defer generator.Close()
+	return generator.Fill(ctx, ids)
+}
+
+// skipExisting moves a counter past the table's IDs before it gives its first.
+func (src *Source) skipExisting(ctx context.Context) error {
+	counter, ok := src.generator.(idgen.Counter)
+	if !ok || src.skipped.Load() {
+		return nil
+	}
+	column := "`" + strings.ReplaceAll(src.target.Column.Name, "`", "``") + "`"
+	for shard := range src.target.Shards {
+		db, database, table := src.target.Place(shard)
+		if database != "" {
+			table = database + "." + table
+		}
+		var highest sql.NullInt64
+		// An unsigned ID beyond int64 is out of every counter's way.
+		query := fmt.Sprintf("SELECT MAX(%s) FROM %s WHERE %[1]s <= %[3]d", column, table, int64(math.MaxInt64))
+		if err := db.QueryRowContext(ctx, query).Scan(&highest); err != nil {
+			return fmt.Errorf("reading the highest ID of shard %d: %w", shard, err)
+		}
+		counter.SkipPast(highest.Int64)
+	}
+	src.skipped.Store(true)
+	return nil
+}
+
+// Hint guesses the shard of the row with an ID. It is pure, and the same in
+// every process.
+func (src *Source) Hint(id int64) (shard int, ok bool) {
+	if src.target.IsKey || id <= 0 {
+		return 0, false
+	}
+	if snowflake, ok := src.generator.(*idgen.Snowflake); ok {
+		return snowflake.Hint(id, src.target.Shards), true
+	}
+	if shard := idgen.InstagramShard(id); src.spec.Type == "instagram" && shard < src.target.Shards {
+		return shard, true
+	}
+	return 0, false
+}

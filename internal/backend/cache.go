@@ -29,6 +29,7 @@ type kind uint8
 
 const (
 	null kind = iota
+	tiny
 	signed
 	unsigned
 	float
@@ -39,7 +40,9 @@ func kindOf(v driver.Value) kind {
 	switch v.(type) {
 	case nil:
 		return null
-	case int64, bool:
+	case bool:
+		return tiny
+	case int64:
 		return signed
 	case uint64:
 		return unsigned

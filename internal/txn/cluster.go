@@ -57,6 +57,7 @@ func NewCluster(l *layout.Layout) *Cluster {
 	for i, s := range l.Servers {
 		db := sql.OpenDB(poolConnector{s.Connector})
 		db.SetMaxOpenConns(poolSize)
+		db.SetMaxIdleConns(poolSize)
 		db.SetConnMaxIdleTime(poolIdleTime)
 		cl.servers = append(cl.servers, server{backend.NewServer(s.Connector), s.Alias, db})
 		sites[i] = xa.Server{Alias: s.Alias, DB: db, Databases: []string{l.Databases[s.Alias].Name}}
@@ -78,8 +79,8 @@ type poolConnector struct{ driver.Connector }
 func (p poolConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	return backend.ConnectWith(ctx, p.Connector,
 		"SET autocommit = 1, completion_type = 0, sql_select_limit = 18446744073709551615",
-		// Not dirty, since recovery must see only committed decisions; and no gap locks.
-		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+		// Recovery must see committed decisions only, and without waiting.
+		"SET SESSION TRANSACTION ISOLATION LEVEL "+repeatableRead)
 }
 
 // Connect opens a logical connection. It reaches home now and the other
@@ -118,7 +119,7 @@ func (cl *Cluster) watch() error {
 }
 
 // DB returns a small pool of plain connections to a server, for bookkeeping.
-// Its sessions are in autocommit and READ COMMITTED. The Cluster closes it.
+// Its sessions are in autocommit and REPEATABLE READ. The Cluster closes it.
 func (cl *Cluster) DB(server int) *sql.DB { return cl.servers[server].db }
 
 // Peek lends f a connection in autocommit and READ UNCOMMITTED, for short

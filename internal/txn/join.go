@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -36,27 +37,45 @@ func (l *link) join(ctx context.Context) error {
 		}
 		return err
 	}
-	branch := tx.origin != bySnapshot && !tx.mode.readOnly && !l.holdsTableLocks()
-	if branch && tx.id == (xa.ID{}) {
-		var place xa.Place
-		place, tx.unready = c.cluster.coordinator.Ready(ctx, tx.first.server)
-		if err := ctx.Err(); err != nil {
-			c.joining.Unlock()
-			return err
-		}
-		tx.id = xa.NewID(place)
-	}
+	branch := tx.origin != bySnapshot && !tx.mode.readOnly && !l.holdsTableLocks() && l.canBranch(ctx)
 	c.joining.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	return l.begin(ctx, branch)
+}
+
+// canBranch names the transaction, if the servers are set up for that. If they
+// are not, it can still read everywhere and write to one.
+func (l *link) canBranch(ctx context.Context) bool {
+	tx, coordinator := &l.owner.tx, l.owner.cluster.coordinator
+	if tx.unready != nil {
+		return false
+	}
+	var err error
+	if tx.id == (xa.ID{}) {
+		var place xa.Place
+		if place, err = coordinator.Ready(ctx, tx.first.server); err == nil {
+			tx.id = xa.NewID(place)
+		}
+	}
+	if err == nil && tx.snapshot {
+		_, err = coordinator.Ready(ctx, l.server)
+	}
+	if ctx.Err() == nil {
+		tx.unready = err
+	}
+	return err == nil
 }
 
 func (l *link) begin(ctx context.Context, branch bool) error {
 	c, tx := l.owner, &l.owner.tx
 	var steps []string
-	if l.stray && tx.origin != byAutocommitOff || l.stray && (branch || tx.mode != l.mode) {
+	if l.stray && (tx.origin != byAutocommitOff || branch || tx.mode != l.mode) {
 		steps = append(steps, c.ending(true))
 	}
-	// START TRANSACTION would release the locks of LOCK TABLES.
+	// With autocommit off no START TRANSACTION is needed, and it would release
+	// the locks of LOCK TABLES.
 	quiet := !branch && l.server == home && (c.tablesLocked || tx.origin == byAutocommitOff)
 	start := "START TRANSACTION"
 	switch {
@@ -104,6 +123,8 @@ func (l *link) takeSnapshot(ctx context.Context) error {
 	return l.Run(ctx, read)
 }
 
+var errPlainParts = errors.New("shardmysql: cannot write to several servers in a transaction that began as a read or under LOCK TABLES")
+
 // admitWrite lets the server write, if the transaction could then still commit atomically.
 func (l *link) admitWrite(ctx context.Context) error {
 	c, tx := l.owner, &l.owner.tx
@@ -122,10 +143,7 @@ func (l *link) admitWrite(ctx context.Context) error {
 				return errors.New("shardmysql: cannot write to several servers atomically while LOCK TABLES is in force; run UNLOCK TABLES first")
 			}
 			if needed != tx.first && !needed.branch {
-				return errors.New("shardmysql: cannot write to several servers in a transaction that began as a read or under LOCK TABLES")
-			}
-			if tx.unready != nil {
-				return tx.unready
+				return cmp.Or(tx.unready, errPlainParts)
 			}
 			if _, err := c.cluster.coordinator.Ready(ctx, needed.server); err != nil {
 				return err

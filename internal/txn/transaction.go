@@ -32,7 +32,7 @@ type transaction struct {
 	// Under Conn.joining.
 	first   *link // runs a plain transaction, and would hold the decision
 	id      xa.ID // zero until there is a branch
-	unready error // why first cannot hold a decision
+	unready error // why later servers run plain transactions too
 
 	// failure, under Conn.mu, is why the transaction was rolled back. On one
 	// MySQL the statements after a deadlock would each commit alone and COMMIT

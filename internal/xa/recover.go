@@ -21,13 +21,14 @@ const (
 
 	interval = 2 * time.Second
 	// stepTimeout keeps a server that hangs from holding up the others' recovery.
-	stepTimeout = 1500 * time.Millisecond
+	stepTimeout = 2 * time.Second
 	// retention is how long a decision outlasts its branches: for a client
-	// that lost the reply to COMMIT, and for a server that flushes once a second.
+	// that lost the reply to COMMIT, and for a server that crashes before it
+	// has flushed XA COMMIT, and so finds the branch prepared again.
 	retention = 3 * time.Second
 
 	sweepLimit = 100_000
-	sweepBatch = 1000
+	sweepBatch = 500 // MariaDB turns a list of 1,000 into a subquery
 )
 
 // A Coordinator commits and recovers the transactions of one set of servers.
@@ -60,8 +61,6 @@ type survey struct {
 }
 
 func (co *Coordinator) survey(ctx context.Context) survey {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
 	v := survey{ledgers: map[Place]ledger{}, prepared: map[xid]*site{}}
 	var mu sync.Mutex
 	v.err = each(co.sites, func(s *site) error {
@@ -156,7 +155,9 @@ func (co *Coordinator) Watch(ctx context.Context) {
 		// Decisions are read first. All branches of a visible one were prepared
 		// by then, so a branch that the survey does not find is finished.
 		decisions := last.decisions(ctx)
-		v := co.survey(ctx)
+		step, cancel := context.WithTimeout(ctx, stepTimeout)
+		v := co.survey(step)
+		cancel()
 		// A branch seen for the first time most likely has a client about to finish it.
 		_ = v.settle(ctx, slices.DeleteFunc(v.ours(), func(x xid) bool { return last.prepared[x] == nil }))
 		spent = v.sweep(ctx, decisions, spent)
@@ -227,7 +228,9 @@ func (v survey) sweep(ctx context.Context, decisions []decision, before map[uuid
 	defer cancel()
 	_ = each(slices.Collect(maps.Keys(due)), func(l ledger) error {
 		for ids := range slices.Chunk(due[l], sweepBatch) {
-			if _, err := l.site.DB.ExecContext(ctx, "DELETE FROM "+l.table+" WHERE id IN ("+strings.Join(ids, ",")+")"); err != nil {
+			// A scan would wait for the rows of commits under way, and block new ones meanwhile.
+			remove := "DELETE d FROM " + l.table + " AS d FORCE INDEX (PRIMARY) WHERE id IN (" + strings.Join(ids, ",") + ")"
+			if _, err := l.site.DB.ExecContext(ctx, remove); err != nil {
 				return err
 			}
 		}

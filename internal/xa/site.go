@@ -84,50 +84,60 @@ func (s *site) setUp(ctx context.Context) (ledger, error) {
 	if _, err := s.prepared(ctx); err != nil {
 		return ledger{}, err
 	}
-	l, err := s.find(ctx, s.Databases[0])
-	if !errors.Is(err, sql.ErrNoRows) {
-		return l, err
+	found, err := s.find(ctx, s.Databases[:1])
+	if err == nil && len(found) == 0 {
+		create := fmt.Sprintf(createTable, table(s.Databases[0]), rand.Text())
+		if _, err := s.DB.ExecContext(ctx, create); err != nil {
+			return ledger{}, fmt.Errorf("writing to several servers at once needs the table %s; grant CREATE, or run %q: %w", tableName, create, err)
+		}
+		found, err = s.find(ctx, s.Databases[:1])
 	}
-	create := fmt.Sprintf(createTable, table(s.Databases[0]), rand.Text())
-	if _, err := s.DB.ExecContext(ctx, create); err != nil {
-		return ledger{}, fmt.Errorf("writing to several servers at once needs the table %s; grant CREATE, or run %q: %w", tableName, create, err)
-	}
-	return s.find(ctx, s.Databases[0])
-}
-
-// find returns [sql.ErrNoRows] if the database has no decision table.
-func (s *site) find(ctx context.Context, database string) (ledger, error) {
-	query, args := "SELECT table_schema, table_comment FROM information_schema.tables WHERE table_name = '"+tableName+"' AND table_schema = ", []any{database}
-	if database == "" {
-		query, args = query+"DATABASE()", nil
-	} else {
-		query += "?"
-	}
-	var name, token string
-	if err := s.DB.QueryRowContext(ctx, query, args...).Scan(&name, &token); err != nil {
+	if err != nil {
 		return ledger{}, err
 	}
-	if token == "" {
-		return ledger{}, fmt.Errorf("the table %s has lost the comment that identifies it; drop it while no commit is under way", tableName)
+	if len(found) != 1 {
+		return ledger{}, fmt.Errorf("found %d tables named %s instead of one", len(found), tableName)
 	}
-	return ledger{s, placeOf(name, token), table(name)}, nil
+	return found[0], nil
+}
+
+// find lists the decision tables of some databases.
+func (s *site) find(ctx context.Context, databases []string) (found []ledger, err error) {
+	var list []string
+	var args []any
+	for _, database := range databases {
+		if database == "" {
+			list = append(list, "DATABASE()")
+		} else {
+			list, args = append(list, "?"), append(args, database)
+		}
+	}
+	rows, err := s.DB.QueryContext(ctx, "SELECT table_schema, table_comment FROM information_schema.tables "+
+		"WHERE table_name = '"+tableName+"' AND table_schema IN ("+strings.Join(list, ", ")+")", args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var name, token string
+		if err := rows.Scan(&name, &token); err != nil {
+			return nil, err
+		}
+		if token == "" {
+			return nil, fmt.Errorf("the table %s has lost the comment that identifies it; drop it while no commit is under way", tableName)
+		}
+		found = append(found, ledger{s, placeOf(name, token), table(name)})
+	}
+	return found, rows.Err()
 }
 
 func (s *site) ledgers(ctx context.Context) ([]ledger, error) {
 	known := s.ready.Load()
-	var found []ledger
-	for _, database := range s.Databases {
-		l, err := s.find(ctx, database)
-		if err == nil {
-			found = append(found, l)
-		} else if !errors.Is(err, sql.ErrNoRows) {
-			return nil, err
-		}
-	}
-	if known != nil && !slices.Contains(found, *known) {
+	found, err := s.find(ctx, s.Databases)
+	if err == nil && known != nil && !slices.Contains(found, *known) {
 		s.ready.CompareAndSwap(known, nil) // the table was dropped
 	}
-	return found, nil
+	return found, err
 }
 
 // prepared lists the server's prepared branches that have our format.

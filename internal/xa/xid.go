@@ -41,8 +41,7 @@ type ID struct {
 	tx    uuid.UUID
 }
 
-// NewID returns the name for a new transaction. With the zero Place it must
-// write to one server at most.
+// NewID returns the name for a new transaction.
 func NewID(decidedAt Place) ID {
 	// Version 7 keeps the inserts of decision rows at the end of their index.
 	return ID{decidedAt, uuid.Must(uuid.NewV7())}

@@ -9,14 +9,20 @@ import (
 // host's clock does not move it, and is set by the database, so that all
 // processes agree.
 type clock struct {
-	wall    func() time.Time
-	elapsed func() time.Duration
-	origin  atomic.Int64 // Unix nanoseconds when elapsed was 0
+	elapsed    func() time.Duration
+	origin     atomic.Int64 // Unix nanoseconds when elapsed was 0
+	hostOrigin func() int64 // the same, by the host's clock as it stands now
 }
 
 func newClock() *clock {
 	start := time.Now()
-	c := &clock{wall: time.Now, elapsed: func() time.Duration { return time.Since(start) }}
+	c := &clock{
+		elapsed: func() time.Duration { return time.Since(start) },
+		hostOrigin: func() int64 {
+			now := time.Now()
+			return now.UnixNano() - int64(now.Sub(start))
+		},
+	}
 	c.origin.Store(start.UnixNano())
 	return c
 }
@@ -30,8 +36,6 @@ func (c *clock) millis() int64 {
 // The host's clock is believed as far as that reading allows: hosts that keep
 // good time then agree more closely than a round trip can measure.
 func (c *clock) set(server time.Time, asked time.Duration) {
-	answered := c.elapsed()
-	host := c.wall().UnixNano() - int64(answered)
-	earliest, latest := server.UnixNano()-int64(answered), server.UnixNano()-int64(asked)
-	c.origin.Store(min(max(host, earliest), latest))
+	earliest, latest := server.UnixNano()-int64(c.elapsed()), server.UnixNano()-int64(asked)
+	c.origin.Store(min(max(c.hostOrigin(), earliest), latest))
 }

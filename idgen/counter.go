@@ -4,7 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
+
+	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 // longestName is the room for a name in the table of counters, less a prefix.
@@ -16,7 +17,7 @@ type counters struct{ table }
 func newCounters(db *sql.DB, database string) counters {
 	name := "`_shardmysql_counters`"
 	if database != "" {
-		name = "`" + strings.ReplaceAll(database, "`", "``") + "`." + name
+		name = token.QuoteName(database) + "." + name
 	}
 	return counters{table{db, name, "name VARBINARY(255) NOT NULL PRIMARY KEY, next_value BIGINT NOT NULL"}}
 }

@@ -45,19 +45,23 @@ func (instagram) Close() error { return nil }
 
 func (g instagram) Fill(ctx context.Context, dst []ID) error {
 	const perTick = 1 << instagramSequenceBits
+	const limit int64 = perTick << instagramTimeBits
 	n := int64(len(dst))
 	if n == 0 {
 		return nil
 	}
-	// A random start spreads slow traffic under id mod n.
-	floor := fmt.Sprintf("(%s DIV 1000 - (%d)) * %d + %d, 1", serverMicros, g.epoch, perTick, rand.Int64N(max(1, perTick-n+1)))
+	// A random start spreads slow traffic under id mod n. A clock before the epoch
+	// is made to fail like one after the end.
+	now := fmt.Sprintf("(%s DIV 1000 - (%d))", serverMicros, g.epoch)
+	floor := fmt.Sprintf("IF(%s > 0, %[1]s * %d + %d, %d)", now, perTick, rand.Int64N(max(1, perTick-n+1)), limit)
 	name := fmt.Sprintf("instagram/%d/%d", g.epoch, g.shard)
-	first, ok, err := g.counters.reserve(ctx, name, floor, n, perTick<<instagramTimeBits)
+	first, ok, err := g.counters.reserve(ctx, name, floor, n, limit)
 	if err != nil {
 		return err
 	}
 	if !ok {
-		return checkTime(g.epoch+(first+n-1)/perTick, g.epoch, instagramTimeBits)
+		return fmt.Errorf("%w: instagram IDs hold the times from %s to %s, and the database's clock is outside them: correct the clock or the epoch",
+			ErrExhausted, formatMillis(g.epoch), formatMillis(g.epoch+1<<instagramTimeBits))
 	}
 	for i := range dst {
 		count := first + int64(i)

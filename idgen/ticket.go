@@ -17,9 +17,9 @@ const (
 	// ticketsAtOnce keeps each statement well within ticketTimeout.
 	ticketsAtOnce = 1000
 	// ticketTimeout is how long a server may take while another could answer.
-	ticketTimeout = time.Second
+	ticketTimeout = 2 * time.Second
 	// ticketRest is how long a server that failed is asked only after the others.
-	ticketRest = 3 * time.Second
+	ticketRest = 10 * time.Second
 )
 
 // ticket takes AUTO_INCREMENT values from servers in turn. Of n servers, the

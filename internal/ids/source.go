@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shardmysql/shardmysql/idgen"
+	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 // A Source makes the IDs of one table. It is safe for concurrent use.
@@ -100,7 +101,7 @@ func (src *Source) skipExisting(ctx context.Context) error {
 	if !ok || src.skipped.Load() {
 		return nil
 	}
-	column := "`" + strings.ReplaceAll(src.target.Column.Name, "`", "``") + "`"
+	column := token.QuoteName(src.target.Column.Name)
 	for shard := range src.target.Shards {
 		db, database, table := src.target.Place(shard)
 		if database != "" {

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -84,7 +85,7 @@ func TestProtocolAndRoundTrips(t *testing.T) {
 		}) {
 			got = append(got, command.Kind)
 		}
-		if fmt.Sprint(got) != fmt.Sprint(test.want) {
+		if !slices.Equal(got, test.want) {
 			t.Errorf("%s: sent %v, want %v", name, got, test.want)
 		}
 	}

@@ -77,14 +77,14 @@ func (s *statement) exec(ctx context.Context, args []driver.NamedValue) (driver.
 	if e, ok := s.Stmt.(driver.StmtExecContext); ok {
 		return e.ExecContext(ctx, args)
 	}
-	return s.Exec(values(args)) //nolint:staticcheck // all that this statement offers
+	return s.Exec(values(args))
 }
 
 func (s *statement) query(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
 	if q, ok := s.Stmt.(driver.StmtQueryContext); ok {
 		return q.QueryContext(ctx, args)
 	}
-	return s.Query(values(args)) //nolint:staticcheck // all that this statement offers
+	return s.Query(values(args))
 }
 
 func values(args []driver.NamedValue) []driver.Value {

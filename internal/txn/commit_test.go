@@ -44,9 +44,9 @@ func (f *fixture) copies(id int) (n int) {
 	return n
 }
 
-func (f *fixture) decisions(server int) (n int) {
+func (f *fixture) decisions() (n int) {
 	f.Helper()
-	f.must(f.direct[server].QueryRow("SELECT COUNT(*) FROM _shardmysql_commits").Scan(&n))
+	f.must(f.direct[0].QueryRow("SELECT COUNT(*) FROM _shardmysql_commits").Scan(&n))
 	return n
 }
 
@@ -114,7 +114,7 @@ func TestConnectorsThatHideTheirDatabase(t *testing.T) {
 	f.must(c.try(0, txn.Write, "DO 0"))
 	c.insert(1, 1, 2)
 	c.commit()
-	f.equal(f.decisions(0), 1)
+	f.equal(f.decisions(), 1)
 }
 
 func TestOneServerCommitWithoutReply(t *testing.T) {
@@ -133,6 +133,7 @@ func TestOneServerCommitWithoutReply(t *testing.T) {
 }
 
 func TestRecoveryLeavesASlowClientAlone(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, "")
 	recoverer := openCluster(t, f.dsns[2], f.dsns[1], f.dsns[0])
 	c := f.connect()
@@ -161,38 +162,59 @@ func TestRecoveryLeavesASlowClientAlone(t *testing.T) {
 	}
 }
 
+// See detachPause in package xa.
+func TestRecoveryNeverTouchesABranchThatMariaDBStillHolds(t *testing.T) {
+	f := setUp(t, "")
+	c := f.connectTo(openCluster(t, f.dsns[0], f.network.DSN(f.dsns[1])))
+	c.begin()
+	c.insert(1, 0, 1)
+	trap := f.network.Inject(mysqltest.Fault{Action: mysqltest.StallBefore, Match: "XA COMMIT"})
+	committed := make(chan error)
+	go func() { committed <- c.Commit(f.ctx) }()
+	<-trap.Struck()
+	sent := f.sent(func() { f.must(f.cluster.Recover(f.ctx)) })
+	trap.Release()
+	f.must(<-committed)
+	f.equal(strings.Contains(sent, "XA-COMMIT"), !c.Session().MariaDB)
+	f.equal(f.stored(), "1|1|")
+}
+
 // The client loses the reply to COMMIT, or COMMIT itself, and then the whole network.
 func TestAnotherProcessFinishesAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	var wg sync.WaitGroup // the two mostly wait, so they need not count against -parallel
 	for action, want := range map[mysqltest.Action]string{mysqltest.DropBefore: "||", mysqltest.DropAfter: "1|1|1"} {
-		t.Run(want, func(t *testing.T) {
-			t.Parallel()
-			f := setUp(t, "")
-			c := f.connect()
-			c.begin()
-			c.insert(1, 1, 0, 2)
-			f.must(f.cluster.Close()) // its pools are the way to ask
-			f.network.Inject(mysqltest.Fault{Action: action, Match: "COMMIT"})
-			unknown, ok := errors.AsType[*xa.UnknownError](c.Commit(f.ctx))
-			if !ok || unknown.Database != "db1" {
-				t.Fatalf("got %v, want an unknown outcome at db1", unknown)
-			}
-
-			// An application on the same servers, with decision tables of its own.
-			stranger := setUp(t, "")
-			s := stranger.connect()
-			s.begin()
-			s.insert(1, 1, 0, 2)
-			s.commit()
-			f.equal(f.unresolved(stranger.cluster), 0)
-			f.must(stranger.cluster.Recover(f.ctx))
-
-			heir := openCluster(t, f.dsns[2], f.dsns[0], f.dsns[1])
-			f.equal(f.unresolved(heir), 2)
-			f.connectTo(heir)
-			f.eventually(10*time.Second, "recovery", func() bool { return f.unresolved(heir) == 0 })
-			f.equal(f.stored(), want)
-		})
+		wg.Go(func() { t.Run(want, func(t *testing.T) { testUnknownOutcome(t, action, want) }) })
 	}
+	wg.Wait()
+}
+
+func testUnknownOutcome(t *testing.T, action mysqltest.Action, want string) {
+	f := setUp(t, "")
+	c := f.connect()
+	c.begin()
+	c.insert(1, 1, 0, 2)
+	f.must(f.cluster.Close()) // its pools are the way to ask
+	f.network.Inject(mysqltest.Fault{Action: action, Match: "COMMIT"})
+	unknown, ok := errors.AsType[*xa.UnknownError](c.Commit(f.ctx))
+	if !ok || unknown.Database != "db1" {
+		t.Fatalf("got %v, want an unknown outcome at db1", unknown)
+	}
+
+	// An application on the same servers, with decision tables of its own.
+	stranger := setUp(t, "")
+	s := stranger.connect()
+	s.begin()
+	s.insert(1, 1, 0, 2)
+	s.commit()
+	f.equal(f.unresolved(stranger.cluster), 0)
+	f.must(stranger.cluster.Recover(f.ctx))
+
+	heir := openCluster(t, f.dsns[2], f.dsns[0], f.dsns[1])
+	f.equal(f.unresolved(heir), 2)
+	f.connectTo(heir)
+	f.eventually(10*time.Second, "recovery", func() bool { return f.unresolved(heir) == 0 })
+	f.equal(f.stored(), want)
 }
 
 func TestDecisionsAreRemovedOnlyByWhoSeesAllBranches(t *testing.T) {
@@ -205,7 +227,7 @@ func TestDecisionsAreRemovedOnlyByWhoSeesAllBranches(t *testing.T) {
 		c.commit()
 	}
 	f.must(f.cluster.Close())
-	f.equal(f.decisions(0), 2)
+	f.equal(f.decisions(), 2)
 	// A commit under way holds nothing up.
 	slow, err := f.direct[0].Begin()
 	f.must(err)
@@ -213,8 +235,8 @@ func TestDecisionsAreRemovedOnlyByWhoSeesAllBranches(t *testing.T) {
 	_, err = slow.Exec("INSERT INTO _shardmysql_commits VALUES (REPEAT(X'00', 16), ''), (REPEAT(X'ff', 16), '')")
 	f.must(err)
 	f.connectTo(openCluster(t, f.dsns[1], f.dsns[0]))
-	f.eventually(20*time.Second, "removal", func() bool { return f.decisions(0) < 2 })
-	f.equal(f.decisions(0), 1)
+	f.eventually(20*time.Second, "removal", func() bool { return f.decisions() < 2 })
+	f.equal(f.decisions(), 1)
 }
 
 func TestGrants(t *testing.T) {

@@ -148,7 +148,8 @@ func (c *Conn) Reset(ctx context.Context) error {
 // Valid reports whether the connection may return to the pool. One with a
 // failed transaction may not, since its next user would not know to end it.
 func (c *Conn) Valid() bool {
-	return !c.broken && c.tx.failure == nil && !c.links[home].Lost()
+	abandoned := c.tx.open && c.tx.origin == bySnapshot // later writes would never commit
+	return !c.broken && !abandoned && c.tx.failure == nil && !c.links[home].Lost()
 }
 
 // Close ends the connections to all servers, which roll back an open transaction.

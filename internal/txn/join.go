@@ -21,7 +21,7 @@ type membership struct {
 }
 
 func (l *link) part() xa.Part {
-	return xa.Part{Session: l, Server: l.server, Branch: l.branch, Wrote: l.wrote}
+	return xa.Part{Session: l, Server: l.server, Branch: l.branch, Owner: l.identity, Wrote: l.wrote}
 }
 
 // join opens the server's part of the transaction. XA cannot be chosen later,
@@ -70,6 +70,15 @@ func (l *link) canBranch(ctx context.Context) bool {
 
 func (l *link) begin(ctx context.Context, branch bool) error {
 	c, tx := l.owner, &l.owner.tx
+	if branch && l.identity == (xa.Owner{}) {
+		identity := xa.NewOwner()
+		if c.session.MariaDB {
+			if err := l.Run(ctx, identity.Claim()); err != nil {
+				return err
+			}
+		}
+		l.identity = identity
+	}
 	var steps []string
 	if l.stray && (tx.origin != byAutocommitOff || branch || tx.mode != l.mode) {
 		steps = append(steps, c.ending(true))
@@ -89,7 +98,7 @@ func (l *link) begin(ctx context.Context, branch bool) error {
 	l.mode = mode{} // until the transaction has begun, and so used up SET TRANSACTION
 	switch {
 	case branch:
-		steps = append(steps, tx.id.Start(l.server))
+		steps = append(steps, tx.id.Start(l.identity))
 	case quiet && c.autocommit:
 		steps = append(steps, "SET autocommit = 0")
 	case quiet:

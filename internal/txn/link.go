@@ -27,10 +27,11 @@ const (
 // A link is a logical connection's part on one server. It belongs to whichever
 // goroutine is calling that server.
 type link struct {
-	owner   *Conn
-	server  int
-	conn    *backend.Conn // nil until needed, and after a loss
-	checked uint64        // the logical statement in which conn was last seen alive
+	owner    *Conn
+	server   int
+	conn     *backend.Conn // nil until needed, and after a loss
+	identity xa.Owner      // of conn, from its first branch on
+	checked  uint64        // the logical statement in which conn was last seen alive
 
 	// What the server's session has been told.
 	version int    // of the variables
@@ -257,5 +258,5 @@ func (l *link) Drop() {
 	if l.conn != nil {
 		l.conn.Close()
 	}
-	l.conn, l.version, l.mode, l.clock, l.stray = nil, 0, mode{}, "", false
+	l.conn, l.identity, l.version, l.mode, l.clock, l.stray = nil, xa.Owner{}, 0, mode{}, "", false
 }

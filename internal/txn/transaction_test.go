@@ -28,6 +28,10 @@ func TestWhatATransactionSends(t *testing.T) {
 	c.read(0, "SELECT * FROM t") // the decision table is younger than this snapshot
 	c.insert(1, 0, 1, 2)
 	c.commit()
+	c.begin() // home has not run a branch yet
+	c.read(1, "SELECT 1")
+	c.read(0, "SELECT 1")
+	c.commit()
 
 	f.equal(f.sent(func() { c.begin(); c.commit() }), "")
 	f.equal(f.sent(func() { c.insert(2, 1) }), "INSERT")

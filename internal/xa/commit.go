@@ -16,7 +16,7 @@ import (
 const (
 	// patience is how long a commit tries to get past a lost connection.
 	patience   = 5 * time.Second
-	retryPause = 100 * time.Millisecond
+	retryPause = 50 * time.Millisecond
 )
 
 // A Session is the connection on which a part of a transaction runs.
@@ -34,7 +34,8 @@ type Session interface {
 type Part struct {
 	Session
 	Server int
-	Branch bool // opened by [ID.Start]; otherwise a plain transaction
+	Branch bool  // opened by [ID.Start]; otherwise a plain transaction
+	Owner  Owner // of a branch
 	Wrote  bool
 }
 
@@ -129,7 +130,7 @@ func (co *Coordinator) commitInTwoPhases(ctx context.Context, id ID, parts []Par
 		if !p.Wrote {
 			return nil
 		}
-		return co.blame(p, p.Run(ctx, "XA PREPARE "+xid{id, p.Server}.sql()))
+		return co.blame(p, p.Run(ctx, "XA PREPARE "+xid{id, p.Owner}.sql()))
 	})
 	if err != nil {
 		Rollback(ctx, id, parts[:1])
@@ -210,7 +211,7 @@ func (co *Coordinator) finish(ctx context.Context, id ID, others []Part, commit 
 			}
 			return nil
 		}
-		x := xid{id, p.Server}
+		x := xid{id, p.Owner}
 		err := p.Run(ctx, x.finish(commit))
 		if err == nil {
 			found.Store(true)
@@ -219,7 +220,17 @@ func (co *Coordinator) finish(ctx context.Context, id ID, others []Part, commit 
 		if backend.Number(err) != errUnknownXID {
 			p.Drop()
 		}
-		return persist(ctx, func(ctx context.Context) error { return co.sites[p.Server].finish(ctx, x, commit) })
+		s := co.sites[p.Server]
+		return persist(ctx, func(ctx context.Context) error {
+			if left, err := s.prepared(ctx); err != nil || !slices.Contains(left, x) {
+				return err
+			}
+			if err := s.checkOrphan(ctx, x); err != nil {
+				return err
+			}
+			time.Sleep(detachPause)
+			return s.finish(ctx, x, commit)
+		})
 	})
 	return found.Load()
 }
@@ -231,7 +242,7 @@ func Rollback(ctx context.Context, id ID, parts []Part) {
 		var err error
 		if p.Branch {
 			_ = p.stop(ctx, id) // refused after a deadlock, or if already done
-			err = p.Run(ctx, xid{id, p.Server}.finish(false))
+			err = p.Run(ctx, xid{id, p.Owner}.finish(false))
 		} else {
 			err = p.End(ctx, false)
 		}
@@ -245,14 +256,14 @@ func Rollback(ctx context.Context, id ID, parts []Part) {
 // stop ends the part's work, and fails if the server has lost it.
 func (p Part) stop(ctx context.Context, id ID) error {
 	if p.Branch {
-		return p.Run(ctx, "XA END "+xid{id, p.Server}.sql())
+		return p.Run(ctx, "XA END "+xid{id, p.Owner}.sql())
 	}
 	return p.Ping(ctx)
 }
 
 func (p Part) commitAlone(ctx context.Context, id ID) error {
 	if p.Branch {
-		return p.Run(ctx, xid{id, p.Server}.finish(true)+" ONE PHASE")
+		return p.Run(ctx, xid{id, p.Owner}.finish(true)+" ONE PHASE")
 	}
 	return p.End(ctx, true)
 }
@@ -269,16 +280,15 @@ func unsent(err error) bool {
 	return errors.Is(err, driver.ErrBadConn) || errors.Is(err, backend.ErrRowsOpen)
 }
 
-// persist repeats try until it succeeds or patience runs out. It pauses first,
-// for the server to finish with the connection that was just lost.
+// persist repeats try until it succeeds or patience runs out.
 func persist(ctx context.Context, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	for {
-		time.Sleep(retryPause)
 		if err := try(ctx); err == nil || ctx.Err() != nil {
 			return err
 		}
+		time.Sleep(retryPause)
 	}
 }
 

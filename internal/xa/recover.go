@@ -98,30 +98,42 @@ func (v survey) settle(ctx context.Context, branches []xid) error {
 	for _, x := range branches {
 		bySite[v.prepared[x]] = append(bySite[v.prepared[x]], x)
 	}
-	return each(slices.Collect(maps.Values(bySite)), func(branches []xid) (failure error) {
-		for _, x := range branches {
-			if err := v.settleOne(ctx, x); err != nil && !errors.Is(err, errUndecided) {
-				if failure = err; errors.Is(err, context.DeadlineExceeded) {
-					break
-				}
+	return each(slices.Collect(maps.Keys(bySite)), func(s *site) error {
+		outcomes := map[xid]bool{}
+		unreachable := map[*site]error{}
+		// step spares a server that has failed, so that its timeouts do not add up.
+		step := func(at *site, f func(context.Context) error) bool {
+			if unreachable[at] != nil {
+				return false
+			}
+			ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+			defer cancel()
+			err := f(ctx)
+			if err != nil && !errors.Is(err, errUndecided) {
+				unreachable[at] = backend.Blame(at.Alias, err)
+			}
+			return err == nil
+		}
+		for _, x := range bySite[s] {
+			l := v.ledgers[x.id.place]
+			if step(s, func(ctx context.Context) error { return s.checkOrphan(ctx, x) }) {
+				step(l.site, func(ctx context.Context) error {
+					commit, err := l.committed(ctx, x.id)
+					if err == nil {
+						outcomes[x] = commit
+					}
+					return err
+				})
 			}
 		}
-		return failure
+		if len(outcomes) > 0 {
+			time.Sleep(detachPause)
+		}
+		for x, commit := range outcomes {
+			step(s, func(ctx context.Context) error { return s.finish(ctx, x, commit) })
+		}
+		return errors.Join(slices.Collect(maps.Values(unreachable))...)
 	})
-}
-
-func (v survey) settleOne(ctx context.Context, x xid) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	l, s := v.ledgers[x.id.place], v.prepared[x]
-	commit, err := l.committed(ctx, x.id)
-	if err != nil {
-		return backend.Blame(l.site.Alias, err)
-	}
-	if err := s.finish(ctx, x, commit); err != nil {
-		return backend.Blame(s.Alias, err)
-	}
-	return nil
 }
 
 // Unresolved lists the application's prepared branches, including those of

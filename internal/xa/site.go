@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
 )
@@ -195,6 +196,21 @@ func (x xid) finish(commit bool) string {
 		return "XA COMMIT " + x.sql()
 	}
 	return "XA ROLLBACK " + x.sql()
+}
+
+// detachPause must pass between checkOrphan and finish. While MariaDB closes a
+// connection, it briefly accepts XA COMMIT for its branch without committing:
+// the branch then holds its locks, unlisted, until the server restarts.
+const detachPause = 200 * time.Millisecond
+
+// checkOrphan returns errUndecided while the branch's connection holds its [Owner.Claim].
+func (s *site) checkOrphan(ctx context.Context, x xid) error {
+	var free bool
+	err := s.DB.QueryRowContext(ctx, "SELECT IS_USED_LOCK("+x.owner.lock()+") IS NULL").Scan(&free)
+	if err == nil && !free {
+		return errUndecided
+	}
+	return err
 }
 
 // finish ends a prepared branch from a connection other than its own.

@@ -14,10 +14,11 @@
 package xa
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -50,28 +51,38 @@ func NewID(decidedAt Place) ID {
 // String returns the global transaction ID as XA RECOVER shows it.
 func (id ID) String() string { return hex.EncodeToString(id.place[:]) + hex.EncodeToString(id.tx[:]) }
 
-// Start returns the statement that opens the transaction's branch for a server.
-func (id ID) Start(server int) string { return "XA START " + xid{id, server}.sql() }
+// An Owner identifies the physical connection that runs a branch.
+type Owner [8]byte
 
-// An xid names a branch. Its number only tells apart branches on one physical server.
-type xid struct {
-	id     ID
-	number int
+// NewOwner returns a random Owner.
+func NewOwner() (o Owner) {
+	_, _ = rand.Read(o[:]) // it never fails
+	return o
 }
 
-func (x xid) sql() string { return fmt.Sprintf("'%s','%d',%d", x.id, x.number, formatID) }
+// Claim returns the statement that a MariaDB connection runs before its first
+// branch. It takes a named lock, which shows others that the connection lives.
+func (o Owner) Claim() string { return "DO GET_LOCK(" + o.lock() + ", 0)" }
+
+func (o Owner) lock() string { return fmt.Sprintf("'_shardmysql_%x'", o[:]) }
+
+// Start returns the statement that opens a branch of the transaction.
+func (id ID) Start(o Owner) string { return "XA START " + xid{id, o}.sql() }
+
+// An xid names a branch.
+type xid struct {
+	id    ID
+	owner Owner
+}
+
+func (x xid) sql() string { return fmt.Sprintf("'%s','%x',%d", x.id, x.owner[:], formatID) }
 
 // parseXID reads a row of XA RECOVER, and accepts only what sql produces.
 func parseXID(format int64, globalLength int, data string) (x xid, ok bool) {
-	const length = 2 * (len(x.id.place) + len(x.id.tx))
-	if format != formatID || globalLength != length || len(data) <= length {
+	const global = len(x.id.place) + len(x.id.tx)
+	raw, err := hex.DecodeString(data)
+	if err != nil || format != formatID || globalLength != 2*global || len(raw) != global+len(x.owner) || data != strings.ToLower(data) {
 		return xid{}, false
 	}
-	global, err := hex.DecodeString(data[:length])
-	if err != nil {
-		return xid{}, false
-	}
-	copy(x.id.tx[:], global[copy(x.id.place[:], global):])
-	x.number, err = strconv.Atoi(data[length:])
-	return x, err == nil && x.id.String()+strconv.Itoa(x.number) == data
+	return xid{ID{Place(raw), uuid.UUID(raw[len(x.id.place):])}, Owner(raw[global:])}, true
 }

@@ -11,6 +11,7 @@ import (
 
 const (
 	globalID = "47a7c8444a1ef793" + "0190b6f01c2d7e3f8a4b5c6d7e8f9a0b"
+	branchID = "00112233445566ff"
 	shmy     = 1397247321
 )
 
@@ -21,10 +22,14 @@ func TestStoredFormats(t *testing.T) {
 		t.Errorf("place is %s", got)
 	}
 	id := ID{place, uuid.MustParse("0190b6f0-1c2d-7e3f-8a4b-5c6d7e8f9a0b")}
-	if got := id.Start(12); got != "XA START '"+globalID+"','12',1397247321" {
+	owner := Owner{0, 0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0xff}
+	if got := owner.Claim(); got != "DO GET_LOCK('_shardmysql_"+branchID+"', 0)" {
 		t.Errorf("got %s", got)
 	}
-	if x, ok := parseXID(shmy, 48, globalID+"12"); !ok || x != (xid{id, 12}) {
+	if got := id.Start(owner); got != "XA START '"+globalID+"','"+branchID+"',1397247321" {
+		t.Errorf("got %s", got)
+	}
+	if x, ok := parseXID(shmy, 48, globalID+branchID); !ok || x != (xid{id, owner}) {
 		t.Errorf("parsed as %v, %v", x, ok)
 	}
 	if tableName != "_shardmysql_commits" || createTable != "CREATE TABLE IF NOT EXISTS %s "+
@@ -35,11 +40,11 @@ func TestStoredFormats(t *testing.T) {
 
 // What is accepted goes back into SQL, and must name the same branch.
 func FuzzParseXID(f *testing.F) {
-	for _, data := range []string{globalID + "1", globalID, globalID + "01", globalID + "+1", globalID + "1'", "F" + globalID[1:] + "1", "x"} {
+	for _, data := range []string{globalID + branchID, globalID, globalID + branchID + "00", globalID + branchID[1:] + "'", "F" + globalID[1:] + branchID} {
 		f.Add(int64(shmy), 48, data)
 	}
-	f.Add(int64(1), 48, globalID+"1")
-	f.Add(int64(shmy), 47, globalID+"11")
+	f.Add(int64(1), 48, globalID+branchID)
+	f.Add(int64(shmy), 47, globalID+branchID)
 	f.Fuzz(func(t *testing.T, format int64, length int, data string) {
 		x, ok := parseXID(format, length, data)
 		if ok && (format != shmy || x.sql() != "'"+data[:length]+"','"+data[length:]+"',1397247321") {

@@ -33,14 +33,14 @@ func checkSnowflake(s Spec) error {
 	l, limit := s.snowflakeLayout(), Spec{Type: s.Type}.snowflakeLayout().bits()
 	switch {
 	case min(l.timeBits, l.workerBits, l.sequenceBits) < 1 || l.datacenterBits < 0:
-		return errors.New("time_bits, worker_bits and sequence_bits must be at least 1, and datacenter_bits at least 0")
+		return errors.New("timeBits, workerBits and sequenceBits must be at least 1, and datacenterBits at least 0")
 	case max(l.timeBits, l.datacenterBits, l.workerBits, l.sequenceBits) > limit || l.bits() > limit:
 		return fmt.Errorf("%d time + %d datacenter + %d worker + %d sequence bits are more than %d: make a field narrower",
 			l.timeBits, l.datacenterBits, l.workerBits, l.sequenceBits, limit)
 	case s.Datacenter < 0 || s.Datacenter >= 1<<l.datacenterBits:
-		return fmt.Errorf("datacenter %d does not fit %d datacenter_bits", s.Datacenter, l.datacenterBits)
+		return fmt.Errorf("datacenter %d does not fit %d datacenterBits", s.Datacenter, l.datacenterBits)
 	case s.Worker != nil && (*s.Worker < 0 || *s.Worker >= 1<<l.workerBits):
-		return fmt.Errorf("worker %d does not fit %d worker_bits", *s.Worker, l.workerBits)
+		return fmt.Errorf("worker %d does not fit %d workerBits", *s.Worker, l.workerBits)
 	case s.Lease != 0 && s.Lease < firstTerm:
 		return fmt.Errorf("lease %v is too short: give at least %v", s.Lease, firstTerm)
 	}

@@ -34,7 +34,7 @@ func (g *Snowflake) acquire(ctx context.Context, n int64, misses int) error {
 			return err
 		}
 		if g.clock.elapsed() > deadline {
-			return fmt.Errorf("idgen: snowflake workers %d to %d are all leased to other processes: raise worker_bits, or give each process its own fixed worker",
+			return fmt.Errorf("idgen: snowflake workers %d to %d are all leased to other processes: raise workerBits, or give each process its own fixed worker",
 				g.workers.low, g.workers.high-1)
 		}
 		select {

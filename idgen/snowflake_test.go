@@ -361,7 +361,7 @@ func TestSnowflakeWithAllWorkersHeld(t *testing.T) {
 	second.clock.elapsed = func() time.Duration { return time.Duration(elapsed.Add(int64(time.Second))) }
 	second.clock.hostOrigin = func() int64 { return 0 }
 	execute(t, db, "UPDATE _shardmysql_workers SET reserved_until = reserved_until + 9000")
-	wantError(t, fillError(t, second, 1), "workers 9 to 9 are all leased", "worker_bits")
+	wantError(t, fillError(t, second, 1), "workers 9 to 9 are all leased", "workerBits")
 	setServerClock(t, db, time.Now().Add(time.Minute))
 	if id := one(t, snowflake(t, db, spec)); id <= held {
 		t.Errorf("%d came after %d", id, held)

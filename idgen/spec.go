@@ -22,10 +22,10 @@ type Spec struct {
 	Epoch time.Time `yaml:"epoch,omitempty"`
 	// The widths of a snowflake's fields. They default to 41, 0, 10 and 12, or to
 	// 41, 0, 5 and 7 for snowflake53. DatacenterBits come out of the default WorkerBits.
-	TimeBits       int `yaml:"time_bits,omitempty"`
-	DatacenterBits int `yaml:"datacenter_bits,omitempty"`
-	WorkerBits     int `yaml:"worker_bits,omitempty"`
-	SequenceBits   int `yaml:"sequence_bits,omitempty"`
+	TimeBits       int `yaml:"timeBits,omitempty"`
+	DatacenterBits int `yaml:"datacenterBits,omitempty"`
+	WorkerBits     int `yaml:"workerBits,omitempty"`
+	SequenceBits   int `yaml:"sequenceBits,omitempty"`
 	// Datacenter is the value of a snowflake's datacenter field.
 	Datacenter int `yaml:"datacenter,omitempty"`
 	// Worker fixes a snowflake's worker number. By default any free one is leased.

@@ -8,9 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/shardmysql/shardmysql/idgen"
@@ -46,23 +43,6 @@ func NewSet(home *sql.DB, named map[string]idgen.Spec) *Set {
 	return &Set{home: home, named: named, opened: map[generatorKey]idgen.Generator{}}
 }
 
-// Resolve returns the Spec that an id: setting stands for: an entry of named, or
-// else a built-in scheme with its defaults.
-func Resolve(scheme string, named map[string]idgen.Spec) (idgen.Spec, error) {
-	scheme = cmp.Or(scheme, "snowflake")
-	spec, ok := named[scheme]
-	switch {
-	case !ok && !slices.Contains(idgen.Types(), scheme):
-		known := append(slices.Sorted(maps.Keys(named)), idgen.Types()...)
-		return spec, fmt.Errorf("unknown id %q: define it under ids:, or use one of %s", scheme, strings.Join(known, ", "))
-	case !ok:
-		spec.Type = scheme
-	case spec.Type == "sequence":
-		spec.Name = cmp.Or(spec.Name, scheme)
-	}
-	return spec, spec.Validate()
-}
-
 // Check reports an unknown scheme or a generator that does not fit the column.
 // It does no I/O.
 func (s *Set) Check(t Target) error {
@@ -82,7 +62,7 @@ func (s *Set) For(t Target) (*Source, error) {
 }
 
 func (s *Set) source(t Target) (*Source, error) {
-	spec, err := Resolve(t.Scheme, s.named)
+	spec, err := resolve(t.Scheme, s.named)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,47 @@
+package ids
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shardmysql/shardmysql/idgen"
+)
+
+// Names lists what an id: setting may name: the entries, then the built-in schemes.
+func Names(named map[string]idgen.Spec) []string {
+	return append(slices.Sorted(maps.Keys(named)), idgen.Types()...)
+}
+
+// Entry returns an entry of the ids: section, with the defaults that its name gives.
+func Entry(name string, named map[string]idgen.Spec) (spec idgen.Spec, ok bool) {
+	spec, ok = named[name]
+	if spec.Type == "" && spec.Generator == nil && slices.Contains(idgen.Types(), name) {
+		spec.Type = name
+	}
+	if ok && spec.Type == "sequence" {
+		spec.Name = cmp.Or(spec.Name, name)
+	}
+	return spec, ok
+}
+
+// resolve returns the Spec that an id: setting stands for: an entry, or else a
+// built-in scheme with its defaults.
+func resolve(name string, named map[string]idgen.Spec) (idgen.Spec, error) {
+	spec, ok := Entry(name, named)
+	if !ok && spec.Type == "" {
+		return spec, fmt.Errorf("unknown id %q: define it under ids:, or use one of %s", name, strings.Join(Names(named), ", "))
+	}
+	return spec, spec.Validate()
+}
+
+// ServerDSNs returns the ticket servers with each database alias replaced by its DSN.
+func ServerDSNs(servers []string, dsns map[string]string) []string {
+	var resolved []string
+	for _, server := range servers {
+		resolved = append(resolved, cmp.Or(dsns[server], server))
+	}
+	return resolved
+}

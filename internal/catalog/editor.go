@@ -19,8 +19,8 @@ const (
 	// Lock names are server-wide and short. The lock ends with its connection,
 	// which also writes the records, so who has lost it can record nothing.
 	lockName = "CONCAT('shardmysql.schema.', HEX(CRC32(DATABASE())))"
-	// Its sessions only rebuild what was valid before.
-	editorSettings = "SET foreign_key_checks = 0"
+	// Its sessions only rebuild what was valid before, and carry times between servers.
+	editorSettings = "SET foreign_key_checks = 0, time_zone = '+00:00'"
 
 	publishTimeout = 5 * time.Second
 	errLockWait    = 1205
@@ -183,16 +183,19 @@ func (e *Editor) Publish(ctx context.Context, wait bool) error {
 func (e *Editor) Settle(ctx context.Context, t *layout.Table) (*tabledef.Table, error) {
 	c := e.catalog
 	record, err := e.Record(ctx, t)
-	if err != nil || record.Absent() {
+	if err != nil {
+		return nil, err
+	}
+	shape, err := e.Definition(ctx, c.Shape(t))
+	if err != nil || record.absent(shape != nil) {
 		return nil, err
 	}
 	first, err := e.Definition(ctx, c.Site(t, 0))
 	if err != nil || first == nil {
 		return nil, err
 	}
-	shape, err := e.Definition(ctx, c.Shape(t))
-	if err != nil || shape != nil && record != nil && (record.Pending != nil || record.Definition == Digest(first)) {
-		return shape, err
+	if shape != nil && (record.Unfinished("ALTER") || record != nil && record.Pending == nil && record.Definition == Digest(first)) {
+		return shape, nil
 	}
 	if record == nil {
 		if record, err = e.adopt(ctx, t); err != nil {
@@ -219,7 +222,7 @@ func (e *Editor) adopt(ctx context.Context, t *layout.Table) (*Record, error) {
 	for _, server := range Servers(sites) {
 		s, err := e.On(ctx, server)
 		if err == nil {
-			err = s.checkComplete(ctx, sites)
+			err = s.checkComplete(ctx, t)
 		}
 		if err != nil {
 			return nil, err

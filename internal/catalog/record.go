@@ -47,15 +47,27 @@ type KeyType struct {
 // Pending is DDL that has begun and not ended.
 type Pending struct {
 	Verb      string `json:"verb"` // CREATE, ALTER or DROP
-	Statement string `json:"statement"`
-	Done      int    `json:"done"` // of its steps
+	Statement []byte `json:"statement"`
+	// The rest is for ALTER.
+	Shape      []byte `json:"shape,omitempty"` // the logical definition before it
+	ShapeFirst bool   `json:"shapeFirst,omitempty"`
+	Clock      string `json:"clock,omitempty"` // @@timestamp, for the defaults of new columns
+	Done       int    `json:"done,omitempty"`  // of its steps
 	// Before is the digest that the next step's table had before that step. If
 	// it has another now, the step was taken.
 	Before string `json:"before,omitempty"`
 }
 
-// Absent reports whether the table is only partly made or partly dropped.
-func (r *Record) Absent() bool { return r != nil && r.Pending != nil && r.Pending.Verb != "ALTER" }
+// Unfinished reports whether DDL with this verb has begun and not ended.
+func (r *Record) Unfinished(verb string) bool {
+	return r != nil && r.Pending != nil && r.Pending.Verb == verb
+}
+
+// absent reports whether the table is only partly made or partly dropped. A
+// DROP takes effect when the shape goes.
+func (r *Record) absent(shaped bool) bool {
+	return r.Unfinished("CREATE") || r.Unfinished("DROP") && !shaped
+}
 
 // NewRecord describes a table as it is configured. The key is nil for a broadcast table.
 func (c *Catalog) NewRecord(t *layout.Table, key *router.Column) *Record {

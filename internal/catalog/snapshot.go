@@ -206,7 +206,7 @@ func (c *Catalog) readAny(ctx context.Context, t *layout.Table) (*loaded, error)
 func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool, error) {
 	c, config := s.catalog, l.table.Config
 	record := s.records[config.Table]
-	if record != nil && !record.Absent() && shaped && (record.Pending != nil || l.site.Shard != 0 || record.Definition == l.digest) {
+	if record != nil && !record.absent(shaped) && shaped && (record.Pending != nil || l.site.Shard != 0 || record.Definition == l.digest) {
 		return true, nil
 	}
 	e, err := c.edit(ctx, false)
@@ -224,7 +224,10 @@ func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool,
 		return false, err
 	}
 	// We may not write, or DDL is under way.
-	if record == nil || record.Absent() {
+	if record == nil || record.absent(shaped) {
+		if records, _ := readRecords(ctx, c.cluster.DB(home)); records[config.Table].absent(shaped) {
+			return false, NoSuchTable(l.site.Name, l.site.Table)
+		}
 		if err := c.checkComplete(ctx, config); err != nil {
 			return false, err
 		}
@@ -234,9 +237,8 @@ func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool,
 
 // checkComplete looks for missing shards on the servers that answer.
 func (c *Catalog) checkComplete(ctx context.Context, t *layout.Table) error {
-	sites := c.Sites(t)
-	for server := range c.layout.Servers {
-		err := c.with(ctx, server, func(s *Session) error { return s.checkComplete(ctx, sites) })
+	for _, server := range Servers(c.Sites(t)) {
+		err := c.with(ctx, server, func(s *Session) error { return s.checkComplete(ctx, t) })
 		if isRefusal(err) || ctx.Err() != nil {
 			return err
 		}
@@ -244,19 +246,31 @@ func (c *Catalog) checkComplete(ctx context.Context, t *layout.Table) error {
 	return nil
 }
 
-func (s *Session) checkComplete(ctx context.Context, sites []Site) error {
+// checkComplete compares the shards on this server with the config.
+func (s *Session) checkComplete(ctx context.Context, t *layout.Table) error {
+	sites := s.catalog.Sites(t)
+	beyond := s.catalog.Site(t, t.Shards)
+	if _, ours := s.catalog.Owner(beyond.Database, beyond.Table); !ours {
+		sites = append(sites, beyond)
+	}
 	existing, err := s.Existing(ctx, sites)
+	if err != nil {
+		return err
+	}
 	for _, site := range sites {
+		exists := len(existing) > 0 && existing[0].Shard == site.Shard
 		switch {
-		case err != nil || site.Server != s.server:
-		case len(existing) > 0 && existing[0].Shard == site.Shard:
+		case exists && site.Shard == t.Shards:
+			return refusal.New(t.Table, fmt.Sprintf("the config gives it %d shards, but there is also a table %s", t.Shards, site),
+				"make the config match the existing shards, or rename that table if it is not one")
+		case exists:
 			existing = existing[1:]
-		default:
-			return refusal.New(site.Config.Table, fmt.Sprintf("the config expects a table %s, which does not exist while others do", site),
-				"make the config match the existing tables, or drop the table and create it again")
+		case site.Server == s.server && site.Shard < t.Shards:
+			return refusal.New(t.Table, fmt.Sprintf("the config expects a table %s, which does not exist while others do", site),
+				"make the config match the existing tables, or put the missing one in place with the plain MySQL driver")
 		}
 	}
-	return err
+	return nil
 }
 
 // NoSuchTable is the server's error for a table that does not exist.

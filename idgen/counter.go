@@ -30,15 +30,7 @@ func (c counters) reserve(ctx context.Context, name, floor string, n, limit int6
 	// unsigned so that it cannot overflow before it is compared.
 	update := fmt.Sprintf("UPDATE %s SET next_value = IF(LAST_INSERT_ID(CAST(GREATEST(next_value, %s) AS UNSIGNED) + %d) <= %d, LAST_INSERT_ID(), next_value) WHERE name = x'%x'",
 		c.name, floor, n, limit, name)
-	_, end, err := c.exec(ctx, update)
-	if err == nil && end == 0 {
-		if _, _, err = c.exec(ctx, fmt.Sprintf("INSERT IGNORE INTO %s (name, next_value) VALUES (x'%x', 0)", c.name, name)); err == nil {
-			_, end, err = c.exec(ctx, update)
-		}
-	}
-	if err == nil && end == 0 {
-		err = fmt.Errorf("idgen: %s: the server returned no value for counter %q: connect to MySQL or MariaDB directly", c.name, name)
-	}
+	end, err := c.advance(ctx, fmt.Sprintf("(x'%x', 0)", name), update)
 	return end - n, end > 0 && end <= limit, err
 }
 

@@ -22,7 +22,7 @@ func TestEverySchemeIsUniqueAcrossGenerators(t *testing.T) {
 			case "pattern":
 				spec.Pattern = "S-{YYYY}{MM}{DD}{hh}{mm}{ss}-{n:6}"
 			case "ticket":
-				spec.Servers = []string{dsn, newDSN(t)}
+				spec.Servers = []string{dsn, newDSN(t) + "?autocommit=0&" + readCommitted(t)}
 			}
 			var all ledger
 			var wg sync.WaitGroup
@@ -52,6 +52,15 @@ func TestEverySchemeIsUniqueAcrossGenerators(t *testing.T) {
 			}
 		})
 	}
+}
+
+// readCommitted is the DSN parameter for the level at which REPLACE ... SELECT
+// locks only if told to.
+func readCommitted(t *testing.T) string {
+	if mysqltest.Shared(t, 0).MariaDB() {
+		return "tx_isolation='READ-COMMITTED'"
+	}
+	return "transaction_isolation='READ-COMMITTED'"
 }
 
 func TestInstagram(t *testing.T) {
@@ -174,7 +183,7 @@ func TestTicketServersTakeTurns(t *testing.T) {
 
 	wantSteps(t, fill(t, open(t, db, Spec{Type: "ticket", Start: 50}), 1000), 1)
 	var row string
-	if err := db.QueryRow("SELECT GROUP_CONCAT(stub, id) FROM _shardmysql_tickets").Scan(&row); err != nil || row < "a1049" || len(row) != 5 {
+	if err := db.QueryRow("SELECT GROUP_CONCAT(stub, id) FROM _shardmysql_tickets").Scan(&row); err != nil || row != "a1049" {
 		t.Errorf("the table holds %q, want one row with the last ticket: %v", row, err)
 	}
 }

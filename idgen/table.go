@@ -66,6 +66,22 @@ func (t table) exec(ctx context.Context, statement string) (rows, insertID int64
 	return rows, insertID, err
 }
 
+// advance runs a statement that changes one row and passes its new value, never
+// 0, to LAST_INSERT_ID. It returns that value, and inserts the row if it is missing.
+func (t table) advance(ctx context.Context, firstRow, statement string) (int64, error) {
+	if _, value, err := t.exec(ctx, statement); value != 0 || err != nil {
+		return value, err
+	}
+	if _, _, err := t.exec(ctx, "INSERT IGNORE INTO "+t.name+" VALUES "+firstRow); err != nil {
+		return 0, err
+	}
+	_, value, err := t.exec(ctx, statement)
+	if value == 0 && err == nil {
+		err = fmt.Errorf("idgen: %s: the server sent no insert ID: connect to MySQL or MariaDB directly", t.name)
+	}
+	return value, err
+}
+
 // A turn lets one caller at a time go to the database, while the others can
 // still be cancelled. Its capacity is 1.
 type turn chan struct{}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,16 +13,14 @@ import (
 )
 
 const (
-	// ticketsAtOnce keeps each statement well within ticketTimeout.
-	ticketsAtOnce = 1000
 	// ticketTimeout is how long a server may take while another could answer.
 	ticketTimeout = 2 * time.Second
 	// ticketRest is how long a server that failed is asked only after the others.
 	ticketRest = 10 * time.Second
 )
 
-// ticket takes AUTO_INCREMENT values from servers in turn. Of n servers, the
-// i-th gives only the numbers that equal i mod n, so none needs to know the others.
+// ticket takes numbers from servers in turn. Of n servers, the i-th gives only
+// the numbers that equal i mod n, so none needs to know the others.
 type ticket struct {
 	servers []*ticketServer
 	opened  []*sql.DB
@@ -73,9 +70,7 @@ func openTicket(db *sql.DB, s Spec) (Generator, error) {
 		pools = []*sql.DB{db}
 	}
 	for i, pool := range pools {
-		// With stub as the primary key, REPLACE updates the row in place. With stub
-		// as a second unique key, concurrent REPLACEs deadlock.
-		t := table{pool, "`_shardmysql_tickets`", "stub CHAR(1) NOT NULL PRIMARY KEY, id BIGINT NOT NULL AUTO_INCREMENT, KEY (id)"}
+		t := table{pool, "`_shardmysql_tickets`", "stub CHAR(1) NOT NULL PRIMARY KEY, id BIGINT NOT NULL"}
 		g.servers = append(g.servers, &ticketServer{table: t, offset: int64(i + 1), increment: int64(len(pools))})
 	}
 	return g, nil
@@ -100,15 +95,9 @@ func (g *ticket) Close() error {
 }
 
 func (g *ticket) Fill(ctx context.Context, dst []ID) error {
-	for part := range slices.Chunk(dst, ticketsAtOnce) {
-		if err := g.fillFromAny(ctx, part); err != nil {
-			return err
-		}
+	if len(dst) == 0 {
+		return nil
 	}
-	return nil
-}
-
-func (g *ticket) fillFromAny(ctx context.Context, dst []ID) error {
 	var errs []error
 	servers := g.inTurn()
 	for i, server := range servers {
@@ -116,7 +105,7 @@ func (g *ticket) fillFromAny(ctx context.Context, dst []ID) error {
 		if i < len(servers)-1 {
 			attempt, cancel = context.WithTimeout(ctx, ticketTimeout)
 		}
-		first, err := server.take(attempt, len(dst), g.floor.Load())
+		first, err := server.take(attempt, int64(len(dst)), g.floor.Load())
 		cancel()
 		if err == nil {
 			server.failed.Store(nil)
@@ -146,37 +135,20 @@ func (g *ticket) inTurn() []*ticketServer {
 	return append(well, resting...)
 }
 
-// take returns the first of n tickets above floor. The server allots the values
-// of one VALUES list together, so they are exactly one increment apart.
-func (s *ticketServer) take(ctx context.Context, n int, floor int64) (int64, error) {
+// take returns the first of n tickets above floor. The row holds the last ticket
+// given. The statement steps it, where Flickr lets AUTO_INCREMENT do so: that
+// would need settings on each server, and a row written for every ticket of a batch.
+func (s *ticketServer) take(ctx context.Context, n, floor int64) (int64, error) {
 	// A server that comes back with older data must not repeat what it gave us.
-	floor = max(floor, s.highest.Load())
-	rows := strings.Repeat(", ('a', NULL)", n)[2:]
-	first, err := s.replace(ctx, rows)
-	if err == nil && first <= floor {
-		if _, err = s.replace(ctx, fmt.Sprintf("('a', %d)", floor)); err == nil {
-			first, err = s.replace(ctx, rows)
-		}
-	}
+	given := fmt.Sprintf("GREATEST(id, %d)", max(floor, s.highest.Load()))
+	last, err := s.advance(ctx, "('a', 0)", fmt.Sprintf(
+		"REPLACE INTO %s (stub, id) SELECT stub, LAST_INSERT_ID(%s - (%[2]s + %d) %% %d + %d) FROM %[1]s FOR UPDATE",
+		s.name, given, s.increment-s.offset, s.increment, n*s.increment))
 	if err != nil {
 		return 0, err
 	}
-	if first <= floor || (first-s.offset)%s.increment != 0 {
-		return 0, fmt.Errorf("ticket %d is not above %d with increment %d and offset %d: connect to MySQL 8 or MariaDB directly",
-			first, floor, s.increment, s.offset)
-	}
-	raise(&s.highest, first+int64(n-1)*s.increment)
-	return first, nil
-}
-
-// replace sets increment and offset for one statement, in both MariaDB's and
-// MySQL's way; each ignores the other's comment. The pool's sessions stay as they are.
-func (s *ticketServer) replace(ctx context.Context, rows string) (int64, error) {
-	_, first, err := s.exec(ctx, fmt.Sprintf(
-		"/*M! SET STATEMENT auto_increment_increment = %[1]d, auto_increment_offset = %[2]d FOR */ "+
-			"REPLACE /*+ SET_VAR(auto_increment_increment = %[1]d) SET_VAR(auto_increment_offset = %[2]d) */ INTO %[3]s (stub, id) VALUES %[4]s",
-		s.increment, s.offset, s.name, rows))
-	return first, err
+	raise(&s.highest, last)
+	return last - (n-1)*s.increment, nil
 }
 
 func decodeTicket(s Spec, text string) ([]Field, error) {

@@ -36,7 +36,7 @@ func (d date) store(v any) (position, bool) {
 	case int64:
 		s = strconv.FormatInt(x, 10)
 	}
-	if s == "0000-00-00" || s == "0000-00-00 00:00:00" {
+	if len(s) >= len(time.DateOnly) && strings.HasPrefix("0000-00-00 00:00:00.000000", s) {
 		return position{}, true
 	}
 	t, ok := parseDate(s)

@@ -93,8 +93,10 @@ func (n *number) find(v any) (position, bool) {
 		return position{}, false
 	}
 	units := n.round(value)
-	// Strings and floats may be compared as doubles, which equal several large values.
-	if _, exact := v.(Decimal); !exact && units.CmpAbs(powerOfTen(doubleDigits)) >= 0 {
+	// Strings and floats may be compared as doubles, which equal several large
+	// values, and MySQL cuts the fraction off a bound '.5x'.
+	_, exact := v.(Decimal)
+	if !exact && (units.CmpAbs(powerOfTen(doubleDigits)) >= 0 || n.value(units).Cmp(value) != 0) {
 		return position{}, false
 	}
 	return n.position(units), true

@@ -72,8 +72,8 @@ func (t *text) locate(v any, storing bool) (position, bool) {
 	if storing {
 		value = t.cut(value)
 	}
-	s.weights = t.normalForm(s.weights[:0], value)
-	return bytesPosition(s.weights), true
+	s.weights, ok = t.normalForm(s.weights[:0], value)
+	return bytesPosition(s.weights), ok
 }
 
 // encode appends s in the column's character set. Storing turns a character that

@@ -66,7 +66,7 @@ func one(t testing.TB, g Generator) int64 {
 	return fill(t, g, 1)[0].Int
 }
 
-func fillError(t testing.TB, g Generator, n int) error { return g.Fill(t.Context(), make([]ID, n)) }
+func fillError(t testing.TB, g Generator) error { return g.Fill(t.Context(), make([]ID, 1)) }
 
 func wantError(t testing.TB, err error, parts ...string) {
 	t.Helper()

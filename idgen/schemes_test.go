@@ -83,11 +83,11 @@ func TestInstagram(t *testing.T) {
 		}
 	}
 	spec.Epoch = time.Now().AddDate(-35, 0, 0)
-	if err := fillError(t, open(t, db, spec), 1); !errors.Is(err, ErrExhausted) {
+	if err := fillError(t, open(t, db, spec)); !errors.Is(err, ErrExhausted) {
 		t.Errorf("35 years after the epoch: %v", err)
 	}
 	spec.Epoch = time.Now().Add(time.Hour)
-	wantError(t, fillError(t, open(t, db, spec), 1), "correct the clock or the epoch")
+	wantError(t, fillError(t, open(t, db, spec)), "correct the clock or the epoch")
 }
 
 func TestSequence(t *testing.T) {
@@ -122,8 +122,8 @@ func TestSequence(t *testing.T) {
 	if id := one(t, open(t, db, Spec{Type: "sequence", Name: "other"})); id != 1 {
 		t.Errorf("another sequence starts at %d", id)
 	}
-	if g.SkipPast(math.MaxInt64 - 5); !errors.Is(fillError(t, g, 1), ErrExhausted) {
-		t.Errorf("at the end of BIGINT: %v", fillError(t, g, 1))
+	if g.SkipPast(math.MaxInt64 - 5); !errors.Is(fillError(t, g), ErrExhausted) {
+		t.Errorf("at the end of BIGINT: %v", fillError(t, g))
 	}
 }
 
@@ -212,7 +212,7 @@ func TestTicketGoesOnWithoutAServer(t *testing.T) {
 		t.Errorf("with the even server dead: %v", got)
 	}
 	network.Inject(mysqltest.Fault{Action: mysqltest.DropAfter, Match: "REPLACE"})
-	wantError(t, fillError(t, g, 1), "no ticket server answered", "server 1", "server 2")
+	wantError(t, fillError(t, g), "no ticket server answered", "server 1", "server 2")
 	mortal.Restart()
 	if got := draw(open(t, nil, spec)); got[0] == 0 {
 		t.Errorf("a new process ignores the returned server: %v", got)
@@ -288,7 +288,7 @@ func TestLocalSchemesSurviveClockSteps(t *testing.T) {
 		}
 	}
 	at = time.Unix(1<<32, 0)
-	if err := fillError(t, newObjectID(now, 0), 1); !errors.Is(err, ErrExhausted) {
+	if err := fillError(t, newObjectID(now, 0)); !errors.Is(err, ErrExhausted) {
 		t.Errorf("an objectid in 2106: %v", err)
 	}
 }

@@ -304,7 +304,7 @@ func TestSnowflakeOutlastsAnOutageOnlyWithinItsLease(t *testing.T) {
 	advance(time.Millisecond)
 	during := one(t, g)
 	advance(time.Minute)
-	wantError(t, fillError(t, g, 1), "_shardmysql_workers")
+	wantError(t, fillError(t, g), "_shardmysql_workers")
 	network.RefuseDials(false)
 	if after := one(t, g); before >= during || during >= after {
 		t.Errorf("IDs %d, %d, %d do not increase", before, during, after)
@@ -315,7 +315,7 @@ func TestSnowflakeClaimWithALostReply(t *testing.T) {
 	network := mysqltest.NewNetwork()
 	g := snowflake(t, connect(t, network.DSN(newDSN(t))), Spec{})
 	network.Inject(mysqltest.Fault{Action: mysqltest.DropAfter, Match: "UPDATE"})
-	wantError(t, fillError(t, g, 1), "_shardmysql_workers")
+	wantError(t, fillError(t, g), "_shardmysql_workers")
 	wantNow(t, Spec{}, fill(t, g, 1)[0])
 }
 
@@ -361,7 +361,7 @@ func TestSnowflakeWithAllWorkersHeld(t *testing.T) {
 	second.clock.elapsed = func() time.Duration { return time.Duration(elapsed.Add(int64(time.Second))) }
 	second.clock.hostOrigin = func() int64 { return 0 }
 	execute(t, db, "UPDATE _shardmysql_workers SET reserved_until = reserved_until + 9000")
-	wantError(t, fillError(t, second, 1), "workers 9 to 9 are all leased", "workerBits")
+	wantError(t, fillError(t, second), "workers 9 to 9 are all leased", "workerBits")
 	setServerClock(t, db, time.Now().Add(time.Minute))
 	if id := one(t, snowflake(t, db, spec)); id <= held {
 		t.Errorf("%d came after %d", id, held)
@@ -376,12 +376,12 @@ func TestSnowflakeWhenTheTimeBitsRunOut(t *testing.T) {
 		t.Errorf("the last millisecond gave %d to %d", ids[0].Int, ids[4094].Int)
 	}
 	advance(time.Millisecond)
-	if err := fillError(t, g, 1); !errors.Is(err, ErrExhausted) {
+	if err := fillError(t, g); !errors.Is(err, ErrExhausted) {
 		t.Errorf("after the last millisecond: %v", err)
 	}
 	db := newDB(t)
-	wantError(t, fillError(t, snowflake(t, db, Spec{TimeBits: 30}), 1), "30 time bits ran out at 2010-11-16")
-	wantError(t, fillError(t, snowflake(t, db, Spec{Epoch: time.Now().Add(time.Hour)}), 1), "not after the epoch")
+	wantError(t, fillError(t, snowflake(t, db, Spec{TimeBits: 30})), "30 time bits ran out at 2010-11-16")
+	wantError(t, fillError(t, snowflake(t, db, Spec{Epoch: time.Now().Add(time.Hour)})), "not after the epoch")
 }
 
 func TestSnowflakeLayouts(t *testing.T) {
@@ -445,7 +445,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 			t.Error(err)
 		}
 		goleak.VerifyNone(t, before)
-		if err := fillError(t, g, 1); !errors.Is(err, ErrClosed) {
+		if err := fillError(t, g); !errors.Is(err, ErrClosed) {
 			t.Errorf("after Close: %v", err)
 		}
 	}

@@ -36,8 +36,8 @@ type workers struct {
 
 func newWorkers(db *sql.DB, spec Spec, layout snowflakeLayout, clock *clock) workers {
 	w := workers{layout: layout, clock: clock, low: int64(spec.Datacenter) << layout.workerBits}
-	w.table = table{db, "`_shardmysql_workers`",
-		"layout VARBINARY(64) NOT NULL, worker BIGINT NOT NULL, reserved_until BIGINT NOT NULL, PRIMARY KEY (layout, worker)"}
+	const columns = "layout VARBINARY(64) NOT NULL, worker BIGINT NOT NULL, reserved_until BIGINT NOT NULL, PRIMARY KEY (layout, worker)"
+	w.table = table{db, "`_shardmysql_workers`", columns}
 	count := int64(1) << layout.workerBits
 	if spec.Worker != nil {
 		w.low, count = w.low+int64(*spec.Worker), 1

@@ -52,7 +52,9 @@ func (s Service) Serve(ctx context.Context, l net.Listener) error {
 	case <-ctx.Done():
 	}
 	err := server.Shutdown(context.WithoutCancel(ctx))
-	<-served
+	if stopped := <-served; !errors.Is(stopped, http.ErrServerClosed) {
+		return errors.Join(err, stopped)
+	}
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,20 +56,6 @@ type tenure struct {
 	snapshot *Snapshot
 	until    time.Duration
 }
-
-// A gate is a mutex whose waiters can give up.
-type gate chan struct{}
-
-func (g gate) enter(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (g gate) leave() { <-g }
 
 // New does no I/O.
 func New(l *layout.Layout, cl *txn.Cluster, idset *ids.Set) *Catalog {
@@ -171,7 +158,7 @@ func (c *Catalog) Recheck(ctx context.Context, seen *Snapshot) (changed bool) {
 	if time.Since(c.rechecked) < recheckEvery {
 		return false
 	}
-	changed = seen.outdated(ctx)
+	changed = slices.ContainsFunc(seen.tables.values(), func(l *loaded) bool { return c.outdated(ctx, l) })
 	if c.rechecked = time.Now(); changed {
 		c.discard()
 	}

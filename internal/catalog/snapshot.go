@@ -32,46 +32,6 @@ type loaded struct {
 	digest string
 }
 
-// A memo computes each value once. It keeps no error.
-type memo[K comparable, V any] struct{ cells sync.Map }
-
-type cell[V any] struct {
-	gate
-	done  chan struct{}
-	value V
-}
-
-func (m *memo[K, V]) get(ctx context.Context, key K, compute func() (V, error)) (value V, err error) {
-	found, ok := m.cells.Load(key)
-	if !ok {
-		found, _ = m.cells.LoadOrStore(key, &cell[V]{gate: make(gate, 1), done: make(chan struct{})})
-	}
-	c, _ := found.(*cell[V])
-	if !c.ready() {
-		if err := c.enter(ctx); err != nil {
-			return value, err
-		}
-		defer c.leave()
-	}
-	if !c.ready() {
-		if c.value, err = compute(); err != nil {
-			m.cells.CompareAndDelete(key, c)
-			return value, err
-		}
-		close(c.done)
-	}
-	return c.value, nil
-}
-
-func (c *cell[V]) ready() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
-
 // Table describes a sharded or broadcast table, or else a table or view of
 // home. It is nil for any other name, which may yet be a temporary table's.
 func (s *Snapshot) Table(ctx context.Context, name string) (*schema.Table, error) {
@@ -278,34 +238,8 @@ func NoSuchTable(database, table string) error {
 	return refusal.AsServer(errNoTable, "42S02", "Table '%s.%s' doesn't exist", database, table)
 }
 
-// outdated reads the loaded tables again.
-func (s *Snapshot) outdated(ctx context.Context) (changed bool) {
-	s.tables.cells.Range(func(_, found any) bool {
-		if c, _ := found.(*cell[*loaded]); c.ready() {
-			now, err := s.catalog.read(ctx, c.value.site)
-			changed = Missing(err) || err == nil && now.digest != c.value.digest
-		}
-		return !changed
-	})
-	return changed
-}
-
-// Specimen is the table on home's server that shows a sharded table's
-// definition: its shape, or else a shard. A table that does not exist, or
-// whose DDL awaits repair, is shown by whatever shape it has.
-func (s *Snapshot) Specimen(ctx context.Context, config *layout.Table) (Site, error) {
-	c := s.catalog
-	t, err := s.Table(ctx, config.Table)
-	if err != nil && (Missing(err) || s.records[config.Table] != nil && c.checkRule(config, s.records[config.Table]) == nil) || err == nil && t.Shape != "" {
-		return c.Shape(config), ctx.Err()
-	} else if err != nil {
-		return Site{}, err
-	}
-	for shard, place := range t.Places {
-		if place.Server == home {
-			return c.Site(config, shard), nil
-		}
-	}
-	return Site{}, refusal.New(config.Table, "home has no copy of its definition, and this user may not make one",
-		"read the table once as a user who may create tables in home")
+// outdated reads a loaded table again.
+func (c *Catalog) outdated(ctx context.Context, l *loaded) bool {
+	now, err := c.read(ctx, l.site)
+	return Missing(err) || err == nil && now.digest != l.digest
 }

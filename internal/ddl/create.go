@@ -63,11 +63,7 @@ func (j *job) shapeOfModel(ctx context.Context, model mention) ([]splice, error)
 	if model.table == nil {
 		return nil, nil
 	}
-	snapshot, err := j.cat.Current(ctx)
-	if err != nil {
-		return nil, err
-	}
-	site, err := snapshot.Specimen(ctx, model.table)
+	site, err := j.cat.Specimen(ctx, model.table)
 	return []splice{{model.Span, site.SQL()}}, err
 }
 

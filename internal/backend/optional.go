@@ -16,6 +16,7 @@ type rawConn struct {
 	queryer   driver.QueryerContext
 	validator driver.Validator
 	resetter  driver.SessionResetter
+	checker   driver.NamedValueChecker
 }
 
 func newRawConn(conn driver.Conn) rawConn {
@@ -24,7 +25,16 @@ func newRawConn(conn driver.Conn) rawConn {
 	c.queryer, _ = conn.(driver.QueryerContext)
 	c.validator, _ = conn.(driver.Validator)
 	c.resetter, _ = conn.(driver.SessionResetter)
+	c.checker, _ = conn.(driver.NamedValueChecker)
 	return c
+}
+
+// Convert converts an argument as the connection's own driver does.
+func (c *Conn) Convert(arg *driver.NamedValue) error {
+	if c.raw.checker == nil {
+		return driver.ErrSkip // database/sql then does
+	}
+	return c.raw.checker.CheckNamedValue(arg)
 }
 
 func (c *rawConn) exec(ctx context.Context, call Call) (driver.Result, error) {

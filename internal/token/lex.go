@@ -13,7 +13,6 @@ type Mode struct {
 	ANSIQuotes         bool
 	NoBackslashEscapes bool
 	PipesAsConcat      bool
-	HighNotPrecedence  bool
 	MariaDB            bool
 	Version            int // as in /*!80402 ... */
 }
@@ -24,7 +23,6 @@ func NewMode(sqlMode string, mariaDB bool, version int) Mode {
 		ANSIQuotes:         strings.Contains(sqlMode, "ANSI_QUOTES"),
 		NoBackslashEscapes: strings.Contains(sqlMode, "NO_BACKSLASH_ESCAPES"),
 		PipesAsConcat:      strings.Contains(sqlMode, "PIPES_AS_CONCAT"),
-		HighNotPrecedence:  strings.Contains(sqlMode, "HIGH_NOT_PRECEDENCE"),
 		MariaDB:            mariaDB,
 		Version:            version,
 	}

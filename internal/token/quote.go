@@ -24,6 +24,9 @@ func (m Mode) AppendString(sql []byte, text string) []byte {
 // QuoteString is text as a string literal, under the terms of AppendString.
 func (m Mode) QuoteString(text string) string { return string(m.AppendString(nil, text)) }
 
+// Unquote is the text that a string literal stands for.
+func (m Mode) Unquote(literal string) string { return unquote(literal, !m.NoBackslashEscapes) }
+
 func unquote(text string, escapes bool) string {
 	if len(text) < 2 {
 		return ""

@@ -152,8 +152,9 @@ func (cl *Cluster) connectPeeker(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	const settings = "SET autocommit = 1, sql_select_limit = 18446744073709551615"
-	if _, err := c.Set(ctx, backend.Call{SQL: settings}, []string{"autocommit", "sql_select_limit"}); err != nil {
+	// A read can still queue behind DDL that waits for the very transaction it serves.
+	const settings = "SET autocommit = 1, sql_select_limit = 18446744073709551615, lock_wait_timeout = 1"
+	if _, err := c.Set(ctx, backend.Call{SQL: settings}, []string{"autocommit", "sql_select_limit", "lock_wait_timeout"}); err != nil {
 		c.Close()
 		return nil, err
 	}

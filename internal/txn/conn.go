@@ -164,3 +164,11 @@ func (c *Conn) Close() error {
 	c.broken = true
 	return errors.Join(errs...)
 }
+
+// Convert converts an argument as the driver of home's connection does.
+func (c *Conn) Convert(arg *driver.NamedValue) error {
+	if conn := c.links[home].conn; conn != nil {
+		return conn.Convert(arg)
+	}
+	return driver.ErrSkip
+}

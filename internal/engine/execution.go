@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+
+	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/carry"
+	"github.com/shardmysql/shardmysql/internal/ddl"
+	"github.com/shardmysql/shardmysql/internal/introspect"
+	"github.com/shardmysql/shardmysql/internal/merge"
+	"github.com/shardmysql/shardmysql/internal/plan"
+	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/internal/txn"
+)
+
+// An execution is one run of a plan.
+type execution struct {
+	plan.Binding
+	ctx      context.Context //nolint:containedctx // lives as long as the statement
+	conn     *Conn
+	planned  *planned
+	request  Request
+	wantRows bool
+	inner    bool // a query is running for a write, not for the user
+	atomic   bool // locks are held until the whole statement ends
+	sent     int  // physical statements of the user's, not counting probes
+	server   int  // of the last of those
+	gathered int64
+}
+
+func (c *Conn) newExecution(ctx context.Context, p *planned, r Request) *execution {
+	c.running = execution{ctx: ctx, conn: c, planned: p, request: r, Binding: plan.Binding{
+		Session: c.session(), Args: r.Args, Literals: p.literals, RowCount: c.rowCount,
+		Binary: r.Prepared || len(r.Args) > 0 && !c.engine.layout.Options.InterpolateParams,
+	}}
+	return &c.running
+}
+
+func (x *execution) dispatch(p plan.Plan) (out outcome, err error) {
+	switch p := p.(type) {
+	case *plan.Select:
+		out.rows, err = x.query(p)
+		x.conn.previous.foundAway = x.server != 0 || x.sent != 1 && !p.Home
+		return out, err
+	case *plan.Home:
+		return x.home(p)
+	case *plan.Insert:
+		return x.insert(p)
+	case *plan.Change:
+		return x.change(p)
+	case *plan.Broadcast:
+		return x.broadcast(p)
+	case *plan.Control:
+		return out, x.control(p)
+	case *plan.Set:
+		return x.set(p)
+	case *plan.Script:
+		return x.script(p)
+	case *plan.Unread:
+		return x.unread(p)
+	case *plan.Definition:
+		result, rows, err := ddl.Run(x.ctx, x.conn.Conn, x.conn.engine.catalog, p.Stream)
+		return outcomeOf(result, rows), err
+	case *plan.Inspection:
+		rows, err := introspect.Run(x.ctx, x.conn.Conn, x.conn.engine.catalog, p.Stream, x.asGiven())
+		return outcomeOf(nil, rows), err
+	}
+	return out, fmt.Errorf("shardmysql: no way to run a %T", p)
+}
+
+func (x *execution) asGiven() backend.Call {
+	return backend.Call{SQL: x.request.SQL, Args: x.Args, Prepared: x.request.Prepared}
+}
+
+// call builds a physical statement in the protocol of the logical one.
+func (x *execution) call(write func(*plan.Writer)) backend.Call {
+	const longest = 256 << 10
+	sql, args := x.Build(write)
+	return backend.Call{SQL: sql, Args: args, Prepared: x.Binary, Once: len(sql) > longest}
+}
+
+// callIn is call in a given protocol, for statements without the user's arguments.
+func (x *execution) callIn(binary bool, write func(*plan.Writer)) backend.Call {
+	defer func(was bool) { x.Binary = was }(x.Binary)
+	x.Binary = binary
+	return x.call(write)
+}
+
+func (x *execution) fill(t plan.Template, scope *plan.Scope) backend.Call {
+	return x.call(func(w *plan.Writer) { w.Template(t, scope) })
+}
+
+// open sends a query. It is safe to call for different servers at once.
+func (x *execution) open(server int, access txn.Access, call backend.Call) (merge.Typed, error) {
+	rows, err := x.conn.Conn.Query(x.ctx, server, access, call)
+	if err != nil {
+		return nil, err
+	}
+	return rows.(merge.Typed), nil //nolint:errcheck // the backend's rows report their types
+}
+
+// each calls f with the rows of a query of the driver's own.
+func (x *execution) each(server int, call backend.Call, f func([]driver.Value) error) error {
+	rows, err := x.open(server, txn.Read, call)
+	if err != nil {
+		return err
+	}
+	return merge.Each(rows, len(rows.Columns()), f)
+}
+
+// exists reports whether a query has a row.
+func (x *execution) exists(server int, call backend.Call) (found bool, err error) {
+	err = x.each(server, call, func([]driver.Value) error {
+		found = true
+		return nil
+	})
+	return found, err
+}
+
+// buffered is a result in memory.
+type buffered struct {
+	merge.Buffer
+	*merge.Description
+}
+
+// computed is the values of a row from a column on, in the form that is sent back.
+func (b *buffered) computed(row, from, to int) []any {
+	values := make([]any, to-from)
+	for i := range values {
+		values[i] = carry.Computed(b.Rows[row][from+i], b.ColumnTypeDatabaseTypeName(from+i))
+	}
+	return values
+}
+
+// buffer reads rows into memory, within the limit on what a statement gathers.
+func (x *execution) buffer(rows merge.Typed, table string) (*buffered, error) {
+	b := &buffered{Description: merge.Describe(rows, 0)}
+	err := merge.Each(rows, len(rows.Columns()), func(row []driver.Value) error {
+		b.Add(row)
+		return x.withinLimit(int64(b.Size), table)
+	})
+	return b, err
+}
+
+// all reads the rows of a query of the driver's own.
+func (x *execution) all(server int, access txn.Access, call backend.Call, table string) (*buffered, error) {
+	rows, err := x.open(server, access, call)
+	if err != nil {
+		return nil, err
+	}
+	return x.buffer(rows, table)
+}
+
+func (x *execution) withinLimit(size int64, table string) error {
+	if limit := x.conn.engine.layout.GatherLimit; size > limit {
+		return refusal.New(table, fmt.Sprintf("the statement has to gather more than %d bytes of rows from the shards", limit),
+			"narrow it, join on the shard key, or raise gatherLimit")
+	}
+	return nil
+}
+
+func (x *execution) note(server int) {
+	x.sent++
+	x.server = server
+}
+
+// pass runs a statement that is the whole of the user's.
+func (x *execution) pass(server int, access txn.Access, call backend.Call) (out outcome, err error) {
+	x.note(server)
+	if x.wantRows {
+		out.rows, err = x.open(server, access, call)
+		return out, err
+	}
+	result, err := x.conn.Conn.Exec(x.ctx, server, access, call)
+	return outcomeOf(result, nil), err
+}
+
+// write runs a part of the user's write.
+func (x *execution) write(server int, call backend.Call, returning bool) (out outcome, err error) {
+	x.note(server)
+	if !returning {
+		result, err := x.conn.Conn.Exec(x.ctx, server, txn.Write, call)
+		return outcomeOf(result, nil), err
+	}
+	b, err := x.all(server, txn.Write, call, "")
+	if err != nil {
+		return out, err
+	}
+	return outcome{described: b.Description, returned: b.Rows, affected: int64(len(b.Rows))}, nil
+}
+
+// atomically runs the physical statements of one write so that they take effect
+// together, and see one time of day if the statement or a table asks for it.
+func (x *execution) atomically(refs []plan.Ref, f func() error) error {
+	if !x.atomic && (x.planned.Uses.Clock || slices.ContainsFunc(refs, func(r plan.Ref) bool { return readsClock(r.Table) })) {
+		thaw, err := x.conn.FreezeClock(x.ctx)
+		if err != nil {
+			return err
+		}
+		defer thaw()
+	}
+	defer func(was bool) { x.atomic = was }(x.atomic)
+	x.atomic = true
+	return x.conn.Atomic(x.ctx, f)
+}
+
+func readsClock(t *schema.Table) bool {
+	return t.Triggers != schema.Events{} || slices.ContainsFunc(t.Columns, func(c *schema.Column) bool { return c.OnUpdateNow || c.DefaultSQL != "" })
+}
+
+// holdsLocks reports whether a lock taken now outlasts the physical statement.
+func (x *execution) holdsLocks() bool { return x.atomic || x.conn.InTransaction() }

@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shardmysql/shardmysql/internal/plan"
+	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/router"
+)
+
+type generatedKey struct{}
+
+// WithGeneratedIDs makes statements append the IDs that they generate to ids.
+func WithGeneratedIDs(ctx context.Context, ids *[]any) context.Context {
+	return context.WithValue(ctx, generatedKey{}, ids)
+}
+
+var numericPrefix = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
+
+// asksForID reports whether a value stands for "generate one": NULL, or in an
+// AUTO_INCREMENT column whatever is stored as 0.
+func (n *insertion) asksForID(c *schema.Column, value any) bool {
+	strict := strings.Contains(n.SQLMode, "STRICT_") && !n.Ignore
+	return value == nil || c.AutoIncrement && !strings.Contains(n.SQLMode, "NO_AUTO_VALUE_ON_ZERO") && storesZero(c, value, strict)
+}
+
+func storesZero(c *schema.Column, value any, strict bool) bool {
+	switch v := value.(type) {
+	case int64:
+		return v == 0 || v < 0 && !strict && c.Unsigned()
+	case uint64:
+		return v == 0
+	case bool:
+		return !v
+	case float64:
+		return math.Abs(v) <= 0.5 || v < 0 && !strict && c.Unsigned()
+	case router.Hex:
+		return !slices.ContainsFunc(v, func(b byte) bool { return b != 0 })
+	case plan.Unknown:
+		return storesZero(c, v.Value, strict)
+	case string, []byte, router.Decimal:
+		text := fmt.Sprintf("%s", v)
+		prefix := numericPrefix.FindString(text)
+		if strict && (prefix == "" || strings.TrimSpace(text[len(prefix):]) != "") {
+			return false // the server rejects it
+		}
+		f, _ := strconv.ParseFloat(strings.TrimSpace(prefix), 64)
+		return math.Abs(f) < 0.5 || f < 0 && !strict && c.Unsigned()
+	}
+	return false
+}
+
+func (n *insertion) generated(row int) bool { return n.ids != nil && n.ids[row] != nil }
+
+// generate gives IDs to rows, in their order.
+func (n *insertion) generate(rows []int, placed bool) (err error) {
+	if len(rows) == 0 {
+		return nil
+	}
+	var shards []int
+	if placed {
+		shards = make([]int, len(rows))
+		for i, row := range rows {
+			shards[i] = n.shards[row]
+		}
+	}
+	ids := make([]driver.Value, len(rows))
+	if n.consecutive, err = n.planned.snapshot.IDs(n.table).Fill(n.ctx, ids, shards); err != nil {
+		return err
+	}
+	if n.ids = ids; len(rows) < len(n.shards) {
+		n.ids = make([]driver.Value, len(n.shards))
+	}
+	cell := slices.Index(n.Watched, n.ID)
+	for i, row := range rows {
+		n.ids[row], n.cells[row][cell] = ids[i], ids[i]
+	}
+	return nil
+}
+
+// uncertain reports whether the server's reply may not tell which rows with
+// generated IDs were inserted, so that they have to be looked for.
+func (n *insertion) uncertain() bool {
+	if n.ids == nil || len(n.ids) == 1 && (n.table.ID.AutoIncrement || n.Conflict == plan.Skip || n.Returning) {
+		return false
+	}
+	return n.Ignore || n.Conflict == plan.Update && otherUniques(n.table)
+}
+
+// report makes the outcome and LAST_INSERT_ID() those of one MySQL, which gives
+// the first generated ID that was inserted.
+func (n *insertion) report(out *outcome) error {
+	inserted, err := n.inserted(out)
+	if err != nil {
+		return err
+	}
+	out.generated = inserted
+	if len(inserted) == 0 {
+		return nil
+	}
+	first, isInteger := inserted[0].(int64)
+	if out.native, out.id = nil, first; isInteger && len(inserted) > 1 && !n.consecutive {
+		out.idErr = errScatteredIDs
+	}
+	return nil
+}
+
+// inserted lists the generated IDs that are now in the table.
+func (n *insertion) inserted(out *outcome) (ids []driver.Value, err error) {
+	if n.ids == nil {
+		return nil, nil
+	}
+	if len(n.ids) == 1 && !n.uncertain() {
+		updated := n.Conflict == plan.Update && n.table.ID.AutoIncrement && !n.Returning && n.ids[0] != any(out.id)
+		if out.affected == 0 || updated {
+			return nil, nil
+		}
+		return n.ids, nil
+	}
+	found := map[string]bool{}
+	sure := !n.uncertain() || n.Conflict == plan.Skip && out.affected == int64(len(n.ids))
+	if !sure {
+		if found, err = n.findGenerated(); err != nil {
+			return nil, err
+		}
+	}
+	for _, id := range n.ids {
+		if id != nil && (sure || found[idText(id)]) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+func (n *insertion) findGenerated() (map[string]bool, error) {
+	var rows []int
+	for row := range n.ids {
+		if n.generated(row) {
+			rows = append(rows, row)
+		}
+	}
+	found, id := map[string]bool{}, n.table.ID.Quoted()
+	for _, s := range n.statements(rows) {
+		place := n.table.Places[s.shard]
+		if err := n.each(place.Server, n.callIn(false, func(w *plan.Writer) {
+			w.SQL("SELECT ", id, " FROM ", place.Name, " WHERE ", id, " IN (")
+			for i, row := range s.rows {
+				w.Comma(i)
+				w.Computed(n.ids[row])
+			}
+			w.SQL(")")
+		}), func(row []driver.Value) error {
+			found[idText(row[0])] = true
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func idText(id any) string {
+	if b, ok := id.([]byte); ok {
+		return string(b)
+	}
+	return fmt.Sprint(id)
+}
+
+// announce passes on the IDs of a statement that has succeeded.
+func (x *execution) announce(out *outcome) {
+	if out.id != 0 && (out.generated != nil || x.planned.Uses.SetsID) {
+		x.conn.setLastID(out.id)
+	}
+	if out.generated == nil {
+		return
+	}
+	if ids, ok := x.ctx.Value(generatedKey{}).(*[]any); ok {
+		for _, id := range out.generated {
+			*ids = append(*ids, id)
+		}
+	}
+}

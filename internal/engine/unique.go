@@ -1,0 +1,281 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/plan"
+	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/internal/token"
+	"github.com/shardmysql/shardmysql/internal/txn"
+	"github.com/shardmysql/shardmysql/router"
+)
+
+// A uniqueness keeps a table's unique keys across its shards.
+//
+// A writer stores its row first and then looks for the value in the other shards,
+// so of two that race at least one sees the other. It looks on a connection beside
+// its transaction, where a locking read meets uncommitted inserts and deletes
+// without waiting and leaves no gap locks; only a value found there is locked in
+// the transaction itself. A named lock on the value lets racers go one at a time,
+// so that they do not both give way. Nothing depends on getting it.
+type uniqueness struct {
+	*execution
+	table     *schema.Table
+	exclusive bool // a row that is found will be written
+}
+
+// A clash is a claim that another shard holds, or may once a transaction ends.
+type clash struct {
+	claim   claim
+	shard   int
+	pending bool
+}
+
+func (*clash) Error() string { return "shardmysql: a unique key is taken in another shard" }
+
+// guarded runs a write, and undoes it and returns a *clash if a row of another
+// shard has one of its claims.
+func (u *uniqueness) guarded(claims []claim, write func() error) error {
+	for attempt := 1; ; attempt++ {
+		unlock, err := u.takeTurn(claims)
+		if err != nil {
+			return err
+		}
+		err = u.atomically([]plan.Ref{{Table: u.table}}, func() error {
+			if err := write(); err != nil {
+				return err
+			}
+			return u.search(claims, plan.AllShards(u.table))
+		})
+		unlock()
+		c, ok := errors.AsType[*clash](err)
+		if !ok || !c.pending {
+			return err
+		}
+		if held, err := u.held(c.claim, c.shard, true); err != nil {
+			return err
+		} else if held {
+			return c
+		}
+		time.Sleep(rand.N(time.Duration(min(attempt, 50)) * time.Millisecond)) //nolint:gosec // only to fall out of step
+	}
+}
+
+// takeTurn takes the named locks for a few claims.
+func (u *uniqueness) takeTurn(claims []claim) (unlock func(), err error) {
+	const most, seconds = 32, "2"
+	if len(claims) == 0 || len(claims) > most {
+		return func() {}, nil
+	}
+	names := make([]string, len(claims))
+	for i, c := range claims {
+		value := strings.ToLower(strings.TrimRight(c.text(), " "))
+		names[i] = fmt.Sprintf("'shardmysql.unique.%016x'", xxhash.Sum64String(u.Database+"."+u.table.Name+"."+c.Index.Name+"."+value))
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	unlock = func() {
+		// If this fails, so has the connection, and the locks are gone with it.
+		_, _ = u.conn.Conn.Exec(context.WithoutCancel(u.ctx), 0, txn.Aside, backend.Call{SQL: "DO RELEASE_LOCK(" + strings.Join(names, "), RELEASE_LOCK(") + ")"})
+	}
+	_, err = u.conn.Conn.Exec(u.ctx, 0, txn.Aside, backend.Call{SQL: "DO GET_LOCK(" + strings.Join(names, ", "+seconds+"), GET_LOCK(") + ", " + seconds + ")"})
+	if err != nil {
+		unlock()
+	}
+	return unlock, err
+}
+
+// search returns a *clash for the first claim that one of the shards holds,
+// leaving out the claim's own shard.
+func (u *uniqueness) search(claims []claim, shards []int) error {
+	// Beyond this many values in a statement the optimizer gives up on ranges.
+	const perQuery = 8000
+	for len(claims) > 0 {
+		n := 1
+		for n < len(claims) && n < perQuery/4 && claims[n].Unique == claims[0].Unique {
+			n++
+		}
+		for _, g := range byServer(u.table, shards) {
+			for some := range slices.Chunk(g.shards, max(1, perQuery/n/len(claims[0].Parts))) {
+				if err := u.narrow(claims[:n], some); err != nil {
+					return err
+				}
+			}
+		}
+		claims = claims[n:]
+	}
+	return nil
+}
+
+// narrow halves the claims or the shards until one of each is left to blame.
+func (u *uniqueness) narrow(claims []claim, shards []int) error {
+	shards = slices.DeleteFunc(slices.Clone(shards), func(shard int) bool {
+		return !slices.ContainsFunc(claims, func(c claim) bool { return c.shard != shard })
+	})
+	if len(shards) == 0 {
+		return nil
+	}
+	if free, err := u.free(claims, shards); free || err != nil {
+		return err
+	}
+	if half := len(shards) / 2; half > 0 {
+		if err := u.narrow(claims, shards[:half]); err != nil {
+			return err
+		}
+		return u.narrow(claims, shards[half:])
+	}
+	if half := len(claims) / 2; half > 0 {
+		if err := u.narrow(claims[:half], shards); err != nil {
+			return err
+		}
+		return u.narrow(claims[half:], shards)
+	}
+	// The lock that was met may be our own, on a row that we have deleted.
+	held, err := u.held(claims[0], shards[0], false)
+	if pending := isLocked(err); pending || held {
+		return &clash{claims[0], shards[0], pending}
+	}
+	return err
+}
+
+// free reports whether no row of the shards has or may come to have a claim.
+func (u *uniqueness) free(claims []claim, shards []int) (bool, error) {
+	// The other connection would read these values in its own zone or character set.
+	if u.conn.Session().Changed && slices.ContainsFunc(claims[0].Index.Parts, func(p schema.Part) bool {
+		return !u.UTF8 || p.Column == nil || p.Column.Class() == schema.Timestamp
+	}) {
+		return false, nil
+	}
+	rows, err := u.peek(u.table.Places[shards[0]].Server, u.callIn(len(claims) == 1, func(w *plan.Writer) {
+		for i, shard := range shards {
+			unionAll(w, i)
+			w.SQL("(")
+			u.writeSearch(w, claims, shard)
+			w.SQL(u.lock(false, false), ")")
+		}
+	}))
+	if isLocked(err) {
+		return false, nil
+	}
+	return len(rows) == 0, err
+}
+
+// held reports, in the transaction, whether a shard has a claim, and locks the row.
+func (u *uniqueness) held(c claim, shard int, wait bool) (bool, error) {
+	c.shard = plan.NoShard
+	return u.exists(u.table.Places[shard].Server, u.callIn(true, func(w *plan.Writer) {
+		u.writeSearch(w, []claim{c}, shard)
+		w.SQL(u.lock(u.exclusive, wait))
+	}))
+}
+
+// find locks the row that has a claim in one of the shards.
+func (u *uniqueness) find(c claim, shards []int) (shard int, found bool, err error) {
+	for c.shard = plan.NoShard; ; {
+		err := u.search([]claim{c}, shards)
+		hit, ok := errors.AsType[*clash](err)
+		if !ok {
+			return 0, false, err
+		}
+		if !hit.pending {
+			return hit.shard, true, nil
+		}
+		if held, err := u.held(c, hit.shard, true); held || err != nil {
+			return hit.shard, held, err
+		}
+	}
+}
+
+func (u *uniqueness) writeSearch(w *plan.Writer, claims []claim, shard int) {
+	w.SQL("SELECT 1 FROM ", u.table.Places[shard].Name)
+	if index := claims[0].Index; index.Ordered {
+		w.SQL(" FORCE INDEX (", token.QuoteName(index.Name), ")")
+	}
+	w.SQL(" WHERE ")
+	claims = slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.shard == shard })
+	if parts := claims[0].Parts; len(parts) == 1 {
+		w.SQL(parts[0].Part, " IN (")
+		for i, c := range claims {
+			w.Comma(i)
+			w.Computed(c.values[0])
+		}
+		w.SQL(")")
+	} else {
+		w.SQL("FALSE")
+		for _, c := range claims {
+			w.SQL(" OR ")
+			c.writeCondition(w)
+		}
+	}
+	w.SQL(" LIMIT 1")
+}
+
+func (c *claim) writeCondition(w *plan.Writer) {
+	for i, part := range c.Parts {
+		if i > 0 {
+			w.SQL(" AND ")
+		}
+		w.SQL(part.Part, " = ")
+		w.Computed(c.values[i])
+	}
+}
+
+func (u *uniqueness) lock(exclusive, wait bool) string {
+	clause := " FOR SHARE"
+	if exclusive {
+		clause = " FOR UPDATE"
+	} else if u.Mode.MariaDB {
+		clause = " LOCK IN SHARE MODE"
+	}
+	if wait {
+		return clause
+	}
+	return clause + " NOWAIT"
+}
+
+// isLocked recognises NOWAIT's error, for which MariaDB uses that of a timeout.
+func isLocked(err error) bool {
+	const noWait, timeout = 3572, 1205
+	return refusal.Number(err) == noWait || refusal.Number(err) == timeout
+}
+
+func (c *claim) text() string {
+	parts := make([]string, len(c.values))
+	for i, value := range c.values {
+		switch v := value.(type) {
+		case []byte, router.Hex:
+			parts[i] = fmt.Sprintf("%s", v)
+		default:
+			parts[i] = fmt.Sprint(v)
+		}
+	}
+	return strings.Join(parts, "-")
+}
+
+// asDuplicate turns a clash into the server's error. Others stay as they are.
+func (u *uniqueness) asDuplicate(err error) error {
+	c, ok := errors.AsType[*clash](err)
+	if !ok {
+		return err
+	}
+	key := u.table.Name + "." + c.claim.Index.Name
+	if u.Mode.MariaDB {
+		key = c.claim.Index.Name
+	}
+	return refusal.AsServer(1062, "23000", "Duplicate entry '%.192s' for key '%s'", c.claim.text(), key)
+}
+
+func isClash(err error) bool {
+	_, ok := errors.AsType[*clash](err)
+	return ok
+}

@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/shardmysql/shardmysql/internal/carry"
+	"github.com/shardmysql/shardmysql/internal/plan"
+	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/internal/txn"
+)
+
+// A question is a value that a server has to compute from a row's watched values.
+type question struct {
+	sql    plan.Template
+	cells  []any
+	answer *any
+}
+
+// ask answers questions, many to a query.
+func (x *execution) ask(questions []question) error {
+	for chunk := range slices.Chunk(questions, 500) {
+		call := x.callIn(true, func(w *plan.Writer) {
+			w.SQL("SELECT ")
+			for i, q := range chunk {
+				w.Comma(i)
+				w.Template(q.sql, &plan.Scope{Cells: q.cells})
+				w.SQL(" AS v")
+			}
+		})
+		// A statement that is kept would convert later arguments to the types of these.
+		call.Once = true
+		b, err := x.all(0, txn.Aside, call, "")
+		if err != nil {
+			return err
+		}
+		for i, answer := range b.computed(0, 0, len(chunk)) {
+			*chunk[i].answer = answer
+		}
+	}
+	return nil
+}
+
+// asStored is a value for a column after the substitution that the server makes
+// for NULL in a NOT NULL column. In strict mode it makes none, and rejects the
+// row in whatever shard.
+func asStored(c *schema.Column, value any) any {
+	if value == nil && !c.Nullable {
+		return c.Implicit()
+	}
+	return value
+}
+
+// cell is a computed value in the form of a watched one.
+func (x *execution) cell(value any) any {
+	if _, isFloat := value.(float64); isFloat {
+		return value // also where an argument would be interpolated as a DECIMAL
+	}
+	return x.Plain(value)
+}
+
+// route finds the shard of each row from its watched values.
+func (x *execution) route(t *schema.Table, watch *plan.Watch, rows [][]any, shards []int) error {
+	var questions []question
+	var asked []int
+	for i, cells := range rows {
+		ok := false
+		if n := watch.Key.Plain; n >= 0 {
+			shards[i], ok = t.Router.Store(cells[n])
+		}
+		if !ok {
+			questions, asked = append(questions, question{plan.Around(watch.Key.SQL, carry.ReadKey(t.Key)), cells, new(any)}), append(asked, i)
+		}
+	}
+	if err := x.ask(questions); err != nil {
+		return err
+	}
+	for n, q := range questions {
+		var err error
+		if shards[asked[n]], err = shardOfStored(t, carry.Bytes(*q.answer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shardOfStored is the shard for a key that was read with carry.ReadKey.
+func shardOfStored(t *schema.Table, key any) (int, error) {
+	shard, ok := t.Router.Store(key)
+	if !ok {
+		return 0, refusal.New(t.Name, "the shard for this value of "+t.Key.Name+" cannot be told", "give the key as a plain value of the column's type")
+	}
+	return shard, nil
+}
+
+// A claim is a row's values for one unique key.
+type claim struct {
+	*plan.Unique
+	values []any
+	shard  int // where the row is written
+}
+
+// claims lists the values of rows for the unique keys that pass a test. A key
+// with a NULL in it claims nothing.
+func (x *execution) claims(watch *plan.Watch, rows [][]any, shards []int, wanted func(row int, u *plan.Unique) bool) ([]claim, error) {
+	var claims []claim
+	var questions []question
+	for u := range watch.Uniques {
+		unique := &watch.Uniques[u]
+		for i, cells := range rows {
+			if !wanted(i, unique) {
+				continue
+			}
+			c := claim{unique, make([]any, len(unique.Parts)), shards[i]}
+			for n, part := range unique.Parts {
+				if part.Plain >= 0 && watch.Columns[part.Plain].Suits(cells[part.Plain]) {
+					c.values[n] = cells[part.Plain]
+				} else {
+					questions = append(questions, question{part.SQL, cells, &c.values[n]})
+				}
+			}
+			claims = append(claims, c)
+		}
+	}
+	err := x.ask(questions)
+	return slices.DeleteFunc(claims, func(c claim) bool { return slices.Contains(c.values, nil) }), err
+}

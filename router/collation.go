@@ -35,7 +35,8 @@ func newCollation(name string) (*collation, error) {
 		known = "utf8mb4_0900_ai_ci"
 	}
 	weigher := colldata.Lookup(collations.MySQL8().LookupByName(known))
-	if weigher == nil {
+	// Vitess cannot encode all of gb18030.
+	if weigher == nil || strings.HasPrefix(name, "gb18030") {
 		return nil, fmt.Errorf("the driver cannot tell which strings are equal under collation %q; give the column another, such as utf8mb4_unicode_520_ci or utf8mb4_bin", name)
 	}
 	c := &collation{name: name, charset: weigher.Charset(), weigher: weigher}

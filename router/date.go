@@ -36,7 +36,7 @@ func (d date) store(v any) (position, bool) {
 	case int64:
 		s = strconv.FormatInt(x, 10)
 	}
-	if len(s) >= len(time.DateOnly) && strings.HasPrefix("0000-00-00 00:00:00.000000", s) {
+	if zero := "0000-00-00 00:00:00.000000"; len(s) >= len(time.DateOnly) && strings.HasPrefix(zero, s) {
 		return position{}, true
 	}
 	t, ok := parseDate(s)

@@ -202,6 +202,9 @@ func leadingNumber(s string) (*big.Rat, bool) {
 		rest := strings.TrimLeft(s, " \t+-")
 		return new(big.Rat), rest == "" || rest[0] > ' ' && rest[0] < 0x7F && !strings.ContainsAny(rest[:1], ".0123456789")
 	}
+	if strings.HasPrefix(s[len(m[0]):], ".") { // MariaDB stores '.5.' as 5
+		return nil, false
+	}
 	digits, sign, exponent := m[1], m[2], m[3]
 	hasExponent := strings.ContainsAny(m[0], "eE")
 	if len(digits) > maxNumberLength || hasExponent && (exponent == "" || len(exponent) > maxExponentDigits || len(digits) > 19) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/shardmysql/shardmysql/idgen"
 	"github.com/shardmysql/shardmysql/internal/layout"
 	"github.com/shardmysql/shardmysql/router"
 )
@@ -30,6 +31,9 @@ type Config struct {
 	Databases map[string]Database
 	// Tables are the sharded and broadcast tables, by name.
 	Tables map[string]Table
+	// IDs are ID generators with settings, or your own, by the lower-case name that
+	// a table's ID gives. One named after a scheme replaces that scheme's defaults.
+	IDs map[string]idgen.Spec
 	// GatherLimit bounds the bytes that one statement may carry from some servers
 	// to another. The default is 64 MiB.
 	GatherLimit int64
@@ -61,8 +65,9 @@ type Table struct {
 	Name string
 	// Broadcast keeps a full copy in every database, instead of shards.
 	Broadcast bool
-	// ID names the generator of IDs: "snowflake" or "none". The default is
-	// snowflake if the table has an AUTO_INCREMENT column or a sole BIGINT primary key.
+	// ID names the generator of IDs: one of [idgen.Types], an entry of [Config.IDs],
+	// or "none". The default is snowflake if the table has an AUTO_INCREMENT column
+	// or a sole BIGINT primary key.
 	ID string
 	// Unique is "checked", the default, or "trusted" if the application itself
 	// guarantees the unique keys that do not include Key.
@@ -71,12 +76,13 @@ type Table struct {
 	ForeignKeys string
 }
 
-// An entry is a table or database of a Config.
+// An entry is a table, database or ID generator of a Config.
 type entry struct{ kind, name string }
 
 const (
 	tableEntry    = "table"
 	databaseEntry = "database"
+	idEntry       = "id"
 
 	defaultGatherLimit = 64 << 20
 )
@@ -95,13 +101,17 @@ func (c Config) resolve() (*layout.Layout, error) {
 	if err := c.resolveDatabases(l, aliases); err != nil {
 		return nil, err
 	}
+	var err error
+	if l.IDs, err = c.resolveIDs(); err != nil {
+		return nil, err
+	}
 	owners := map[place]string{}
 	for name := range c.Tables {
 		key := place{table: strings.ToLower(name)}
 		owners[key] = max(owners[key], name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Tables)) {
-		t, err := c.Tables[name].resolve(name, aliases)
+		t, err := c.Tables[name].resolve(name, aliases, c.IDs)
 		if err == nil {
 			err = claimNames(&t.Rule, owners)
 		}
@@ -120,12 +130,12 @@ func (c Config) errorAt(e entry, err error) error {
 	return fmt.Errorf("shardmysql: %w", err)
 }
 
-func (t Table) resolve(name string, aliases []string) (*layout.Table, error) {
+func (t Table) resolve(name string, aliases []string, named map[string]idgen.Spec) (*layout.Table, error) {
 	resolved := &layout.Table{Rule: router.Rule{
 		Table: name, Key: t.Key, By: t.By, Shards: t.Shards,
 		Databases: slices.Clone(t.Databases), Name: t.Name, Broadcast: t.Broadcast,
 	}}
-	if err := t.check(name, aliases); err != nil {
+	if err := t.check(name, aliases, named); err != nil {
 		return nil, fmt.Errorf("table %s: %w", shown(name), err)
 	}
 	if t.Broadcast {
@@ -138,7 +148,7 @@ func (t Table) resolve(name string, aliases []string) (*layout.Table, error) {
 }
 
 // check covers what the router's rule does not know of.
-func (t Table) check(name string, aliases []string) error {
+func (t Table) check(name string, aliases []string, named map[string]idgen.Spec) error {
 	switch {
 	case slices.ContainsFunc([]string{name, t.Key, t.By, t.Name}, mayHoldPassword):
 		return errors.New("a name, key or by looks like a DSN; DSNs go under databases")
@@ -153,7 +163,7 @@ func (t Table) check(name string, aliases []string) error {
 		}
 	}
 	return cmp.Or(
-		checkChoice("id", t.ID, "snowflake", "none"),
+		checkID(t.ID, named),
 		checkChoice("unique", t.Unique, "checked", "trusted"),
 		checkChoice("foreignKeys", t.ForeignKeys, "enforced", "unenforced"),
 	)

@@ -56,6 +56,7 @@ func (f configFile) read(data []byte) error {
 	return f.fields(root, "the file", map[string]func(*yaml.Node) error{
 		"databases":   func(n *yaml.Node) error { return f.each(n, "databases", f.database) },
 		"tables":      func(n *yaml.Node) error { return f.each(n, "tables", f.table) },
+		"ids":         func(n *yaml.Node) error { return f.each(n, "ids", f.id) },
 		"gatherLimit": into(f, &f.config.GatherLimit, "gatherLimit", parseSize),
 	})
 }
@@ -142,7 +143,7 @@ func (f configFile) each(n *yaml.Node, what string, visit func(key, value *yaml.
 		}
 		seen[mapping] = true
 		if mapping.Kind != yaml.MappingNode {
-			return f.errorf(mapping, "%s must hold \"name: value\" pairs, with a space after each colon and no dash before", what)
+			return f.errorf(mapping, "%s must hold \"name: value\" pairs, with a plain space after each colon and no dash before", what)
 		}
 		own := map[string]bool{}
 		for pair := range slices.Chunk(mapping.Content, 2) {

@@ -2,10 +2,13 @@ package ids
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shardmysql/shardmysql/idgen"
 )
@@ -44,4 +47,17 @@ func ServerDSNs(servers []string, dsns map[string]string) []string {
 		resolved = append(resolved, cmp.Or(dsns[server], server))
 	}
 	return resolved
+}
+
+// ParseEpoch reads the epoch setting, in the config or on the command line.
+func ParseEpoch(s string) (time.Time, error) {
+	if millis, err := strconv.ParseInt(s, 10, 64); err == nil {
+		return time.UnixMilli(millis), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, s); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("write a time such as 2020-01-01T00:00:00Z, a date in UTC, or Unix milliseconds")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/shardmysql/shardmysql/idgen"
 	"github.com/shardmysql/shardmysql/router"
 )
 
@@ -17,6 +18,8 @@ type Layout struct {
 	Databases   map[string]Database // by alias, home included
 	Tables      map[string]*Table   // by logical name
 	GatherLimit int64               // bytes
+	// IDs are the named generators, for ids.NewSet.
+	IDs map[string]idgen.Spec
 	// Options is home's parsed DSN, or the MySQL driver's defaults.
 	Options *mysql.Config
 	// TimeTruncate is the DSN's timeTruncate, which Options keeps private.

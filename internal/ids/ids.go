@@ -18,7 +18,7 @@ type Target struct {
 	Table  string
 	Scheme string // the table's id: setting; "" is snowflake
 	Column Column
-	Shards int
+	Shards int  // 0 for a broadcast table, whose first copy counts as its one shard
 	IsKey  bool // the ID column is the shard key
 	// Place tells where a shard is. db is an autocommit pool apart from users'
 	// connections, and quotedDatabase is "" for its default database.
@@ -53,7 +53,7 @@ func (s *Set) Check(t Target) error {
 // For returns the source of a table's IDs. It does no I/O, and may be called
 // again after each change of the schema.
 func (s *Set) For(t Target) (*Source, error) {
-	t.Scheme = cmp.Or(t.Scheme, "snowflake")
+	t.Scheme, t.Shards = cmp.Or(t.Scheme, "snowflake"), max(t.Shards, 1)
 	src, err := s.source(t)
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.Table, err)

@@ -169,8 +169,9 @@ func TestSnowflakeIsSharedAndHints(t *testing.T) {
 	if ids, consecutive := fill(t, users, 65535, nil); !consecutive || ids[65534] != ids[0].(int64)+65534 {
 		t.Errorf("got %v to %v, consecutive %v", ids[0], ids[65534], consecutive)
 	}
+	fill(t, source(t, set, Target{Table: "broadcast", Column: column("bigint", 0)}), 1, []int{0})
 	if len(set.opened) != 1 {
-		t.Errorf("two tables opened %d generators", len(set.opened))
+		t.Errorf("three tables opened %d generators", len(set.opened))
 	}
 }
 

@@ -88,6 +88,33 @@ func (u *unit) bounds(c *conjunct, node sqlparser.Expr) bounds {
 		if e, values := u.compared(c, n); values != nil {
 			return bounds{e: {OneOf: values}}
 		}
+		switch n.Operator {
+		case sqlparser.LessThanOp, sqlparser.LessEqualOp:
+			return u.ordered(c, n.Left, n.Right, n.Operator == sqlparser.LessThanOp)
+		case sqlparser.GreaterThanOp, sqlparser.GreaterEqualOp:
+			return u.ordered(c, n.Right, n.Left, n.Operator == sqlparser.GreaterThanOp)
+		default:
+		}
+	case *sqlparser.BetweenExpr:
+		low, okLow := u.valueAt(n.From)
+		high, okHigh := u.valueAt(n.To)
+		if e := c.bounded(n.Left, false); e.table != nil && n.IsBetween && okLow && okHigh {
+			return bounds{e: {Range: &plan.Range{Low: &low, High: &high}}}
+		}
+	}
+	return bounds{}
+}
+
+// ordered reads lesser <= greater, where one is a column and the other a value.
+func (u *unit) ordered(c *conjunct, lesser, greater sqlparser.Expr, strictly bool) bounds {
+	if v, ok := u.valueAt(greater); ok {
+		if e := c.bounded(lesser, false); e.table != nil {
+			return bounds{e: {Range: &plan.Range{High: &v, Below: strictly}}}
+		}
+	} else if v, ok := u.valueAt(lesser); ok {
+		if e := c.bounded(greater, false); e.table != nil {
+			return bounds{e: {Range: &plan.Range{Low: &v}}}
+		}
 	}
 	return bounds{}
 }

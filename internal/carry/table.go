@@ -90,12 +90,12 @@ func restore(c *schema.Column, name string, mariaDB bool) (columnType, item stri
 	}
 	// Short strings stay short, so that the server can index and sort them.
 	const longestShort = 1024
-	columnType, length := "LONGTEXT", ""
+	// The server's sum for the length of UNHEX of a whole LONGTEXT overflows to 0.
+	columnType, length, bytes := "LONGTEXT", "", "UNHEX(LEFT("+name+", 1073741823))"
 	if c.Length > 0 && c.Length <= longestShort {
-		columnType, length = fmt.Sprintf("VARCHAR(%d)", 8*c.Length), fmt.Sprintf("(%d)", c.Length)
+		columnType, length, bytes = fmt.Sprintf("VARCHAR(%d)", 8*c.Length), fmt.Sprintf("(%d)", c.Length), "UNHEX("+name+")"
 	}
 	columnType += " CHARACTER SET ascii"
-	bytes := "UNHEX(" + name + ")"
 	switch c.Class() {
 	case schema.Text, schema.Enum:
 		return columnType, fmt.Sprintf("CAST(%s AS CHAR%s CHARACTER SET %s) COLLATE %s", bytes, length, c.Charset, c.Collation)

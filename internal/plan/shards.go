@@ -21,6 +21,13 @@ type Keys struct {
 	OneOf []Value
 	AllOf []*Keys
 	AnyOf []*Keys
+	Range *Range
+}
+
+// Range is the keys between two values. A nil end is open.
+type Range struct {
+	Low, High *Value
+	Below     bool // High itself is not in it
 }
 
 // List is an IN list that is split by shard.
@@ -68,7 +75,7 @@ func AllShards(t *schema.Table) []int {
 }
 
 func (b *Binding) narrow(keys *Keys, r *router.Router) (shards []int, narrowed bool) {
-	if keys == nil {
+	if keys == nil || keys.Range != nil {
 		return nil, false
 	}
 	if keys.AllOf != nil {

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 
 	"github.com/maypok86/otter/v2"
@@ -40,8 +41,36 @@ func (e *Engine) Connect(ctx context.Context) (*Conn, error) {
 	return &Conn{Conn: logical, engine: e}, nil
 }
 
+// Layout is the configuration that the engine was opened with.
+func (e *Engine) Layout() *layout.Layout { return e.layout }
+
+// Cluster is the engine's servers.
+func (e *Engine) Cluster() *txn.Cluster { return e.cluster }
+
+// Catalog is what the engine knows of the tables.
+func (e *Engine) Catalog() *catalog.Catalog { return e.catalog }
+
 // Close leaves no goroutine and no connection of the engine's own behind.
 func (e *Engine) Close() error {
 	e.plans.StopAllGoroutines()
 	return errors.Join(e.ids.Close(), e.cluster.Close())
+}
+
+// Behind returns the engine of a database that was opened with this driver. It is
+// how the command reaches what database/sql has no call for.
+func Behind(ctx context.Context, db *sql.DB) (e *Engine, err error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	err = conn.Raw(func(raw any) error {
+		adapter, ok := raw.(interface{ Logical() *Conn })
+		if !ok {
+			return errors.New("shardmysql: the database was opened with another driver")
+		}
+		e = adapter.Logical().engine
+		return nil
+	})
+	return e, err
 }

@@ -19,12 +19,18 @@ import (
 
 const dsnVariable = "SHARDMYSQL_DSN"
 
+// errFindings ends a command that has run to its end and printed faults.
+var errFindings = errors.New("faults were found")
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", err)
+	// As with diff, 1 is an answer and 2 is trouble.
+	if err := newRootCommand().ExecuteContext(ctx); errors.Is(err, errFindings) {
 		os.Exit(1)
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(2)
 	}
 }
 
@@ -33,8 +39,12 @@ func newRootCommand() *cobra.Command {
 	root := newGroup("shardmysql", "Work with the sharded tables and the IDs of the shardmysql driver",
 		newIDCommand(&global),
 	)
-	root.Example = `  shardmysql id new --type uuidv7
-  export SHARDMYSQL_DSN='app:pw@tcp(db1:3306)/shop?shardConfig=shards.yaml'
+	root.AddCommand(databaseCommands(&global)...)
+	root.Example = `  export SHARDMYSQL_DSN='app:pw@tcp(db1:3306)/shop?shardConfig=shards.yaml'
+  shardmysql sql --file schema.sql
+  shardmysql explain 'SELECT * FROM orders WHERE user_id = ?' 7
+  shardmysql status
+  shardmysql check
   shardmysql id new -n 3`
 	root.SilenceUsage, root.SilenceErrors = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

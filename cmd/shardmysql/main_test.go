@@ -50,7 +50,7 @@ func TestHelpHidesTheDSN(t *testing.T) {
 
 func TestFailureSetsTheExitCode(t *testing.T) {
 	cmd := process(t, "", "id", "nwe")
-	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), `unknown command "nwe"`) {
+	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), `unknown command "nwe"`) {
 		t.Errorf("%v: %s", cmd.ProcessState, out)
 	}
 }

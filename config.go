@@ -2,6 +2,7 @@ package shardmysql
 
 import (
 	"cmp"
+	"context"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -37,6 +38,11 @@ type Config struct {
 	// GatherLimit bounds the bytes that one statement may carry from some servers
 	// to another. The default is 64 MiB.
 	GatherLimit int64
+	// Trace, if set, is called once for each statement, on the caller's goroutine
+	// or on the one that closes its rows.
+	Trace func(context.Context, Trace)
+	// TraceArguments keeps arguments and literals in traces. Without it each is a ?.
+	TraceArguments bool
 
 	// sources has the file and line of each entry that was read from a file.
 	sources map[entry]string

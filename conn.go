@@ -53,7 +53,7 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	if err := c.logical.BeginTx(ctx, options); err != nil {
 		return nil, err
 	}
-	return tx{c.logical}, nil
+	return tx{c.logical, ctx}, nil
 }
 
 func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {

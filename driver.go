@@ -14,7 +14,9 @@ import (
 func init() { sql.Register("shardmysql", Driver{}) }
 
 // Driver is the driver that is registered as "shardmysql".
-type Driver struct{}
+type Driver struct {
+	connector *Connector // set in the one that a sql.DB returns
+}
 
 // OpenConnector implements [driver.DriverContext].
 func (Driver) OpenConnector(dsn string) (driver.Connector, error) {
@@ -60,7 +62,7 @@ func NewConnector(config Config) (*Connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Connector{engine: engine.New(l)}
+	c := &Connector{engine: engine.New(l, engine.Tracer{Hook: config.Trace, Arguments: config.TraceArguments})}
 	c.close = sync.OnceValue(func() error {
 		errs := []error{c.engine.Close()}
 		for _, server := range l.Servers {
@@ -83,7 +85,7 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 // Driver implements [driver.Connector].
-func (c *Connector) Driver() driver.Driver { return Driver{} }
+func (c *Connector) Driver() driver.Driver { return Driver{c} }
 
 // Close ends the driver's background work and its own connections. It also closes
 // those connectors of the [Config] that can be closed.

@@ -83,6 +83,11 @@ func Plan(s *token.Stream, env *Env, lifted bool) (*plan.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
+	u.uses.Stateful = u.marked(u.All(), pinned)
+	for i := range u.Tokens {
+		c := u.clauseAt(i)
+		u.uses.Stateful = u.uses.Stateful || c == lockClause || c == intoClause || u.Is(i, "SQL_CALC_FOUND_ROWS")
+	}
 	return &plan.Statement{Plan: p, Params: params, Uses: u.uses}, nil
 }
 

@@ -90,7 +90,10 @@ func (c *Conn) send(ctx context.Context, call Call, run func(*statement) error) 
 	}
 	for {
 		fresh := s == nil
-		if fresh {
+		if !fresh {
+			c.server.Hits.Add(1)
+		} else {
+			c.server.Misses.Add(1)
 			var err error
 			if s, err = c.prepare(ctx, call); err != nil {
 				return err

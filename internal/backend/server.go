@@ -20,6 +20,9 @@ const (
 // A Server opens connections, and divides a budget of server-side statements
 // among them. It is safe for concurrent use.
 type Server struct {
+	// Hits and Misses count the uses of statements by whether a cache had them.
+	Hits, Misses atomic.Uint64
+
 	connector driver.Connector
 	held      atomic.Int64 // statements in all caches
 	share     atomic.Int64 // the most that one cache may hold

@@ -24,6 +24,10 @@ type Conn struct {
 	running execution     // reused, so that a statement allocates none
 	reading bool          // rows are open that have the connection between their reads
 
+	replica    *Conn     // for the reads that ask for one
+	recorder   *recorder // of the statement at hand, if it is traced
+	explaining bool
+
 	previous trail
 	rowCount int64
 	// lastID is LAST_INSERT_ID() while idIsOurs. Otherwise home has it.
@@ -117,7 +121,31 @@ func (c *Conn) start(ctx context.Context, r Request, wantRows bool) (outcome, er
 		return outcome{}, backend.ErrRowsOpen
 	}
 	c.Statement()
+	if c.engine.tracer.Hook != nil {
+		return c.traced(ctx, r, func() (outcome, error) { return c.run(ctx, r, wantRows) })
+	}
 	return c.run(ctx, r, wantRows)
+}
+
+// End ends the transaction of BeginTx.
+func (c *Conn) End(ctx context.Context, commit bool) error {
+	end, verb := c.Rollback, "ROLLBACK"
+	if commit {
+		end, verb = c.Commit, "COMMIT"
+	}
+	if c.rowCount = 0; c.engine.tracer.Hook == nil {
+		return end(ctx)
+	}
+	_, err := c.traced(ctx, Request{SQL: verb}, func() (outcome, error) { return outcome{}, end(ctx) })
+	return err
+}
+
+// Close ends the connections to all servers.
+func (c *Conn) Close() error {
+	if c.replica != nil {
+		c.dropReplica()
+	}
+	return c.Conn.Close()
 }
 
 func (c *Conn) run(ctx context.Context, r Request, wantRows bool) (out outcome, err error) {
@@ -125,6 +153,12 @@ func (c *Conn) run(ctx context.Context, r Request, wantRows bool) (out outcome, 
 		var p *planned
 		if p, err = c.plan(ctx, r.SQL); err != nil {
 			break
+		}
+		if c.engine.replicas != nil && steeringOf(ctx).Replica && c.replicable(p) {
+			var served bool
+			if out, served = c.fromReplica(ctx, p, r, wantRows); served {
+				break
+			}
 		}
 		if out, err = c.execute(ctx, p, r, wantRows); err == nil || p.snapshot == nil {
 			break
@@ -160,7 +194,10 @@ func (c *Conn) execute(ctx context.Context, p *planned, r Request, wantRows bool
 	if err := x.readState(); err != nil {
 		return out, err
 	}
-	if out, err = x.dispatch(p.Plan); err == nil {
+	if c.recorder != nil {
+		c.recorder.watch(c.engine, p.Plan)
+	}
+	if out, err = x.steered(p.Plan); err == nil {
 		x.announce(&out)
 	}
 	if x.sent > 0 {

@@ -22,12 +22,16 @@ type Engine struct {
 	ids     *ids.Set
 	catalog *catalog.Catalog
 	plans   *otter.Cache[planKey, *planned]
+
+	replicas *txn.Cluster // nil without any
+	tracer   Tracer
+	counters counters
 }
 
 // New does no I/O.
-func New(l *layout.Layout) *Engine {
-	e := &Engine{layout: l, cluster: txn.NewCluster(l), plans: newPlanCache()}
-	e.ids = ids.NewSet(e.cluster.DB(0), nil)
+func New(l *layout.Layout, tracer Tracer) *Engine {
+	e := &Engine{layout: l, cluster: txn.NewCluster(l), plans: newPlanCache(), replicas: replicaCluster(l), tracer: tracer}
+	e.ids = ids.NewSet(e.cluster.DB(0), l.IDs)
 	e.catalog = catalog.New(l, e.cluster, e.ids)
 	return e
 }
@@ -53,7 +57,11 @@ func (e *Engine) Catalog() *catalog.Catalog { return e.catalog }
 // Close leaves no goroutine and no connection of the engine's own behind.
 func (e *Engine) Close() error {
 	e.plans.StopAllGoroutines()
-	return errors.Join(e.ids.Close(), e.cluster.Close())
+	err := errors.Join(e.ids.Close(), e.cluster.Close())
+	if e.replicas != nil {
+		err = errors.Join(err, e.replicas.Close())
+	}
+	return err
 }
 
 // Behind returns the engine of a database that was opened with this driver. It is

@@ -2,19 +2,14 @@ package engine
 
 import (
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
-	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/ddl"
 	"github.com/shardmysql/shardmysql/internal/introspect"
-	"github.com/shardmysql/shardmysql/internal/merge"
 	"github.com/shardmysql/shardmysql/internal/plan"
-	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/schema"
-	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
 // An execution is one run of a plan.
@@ -92,105 +87,6 @@ func (x *execution) callIn(binary bool, write func(*plan.Writer)) backend.Call {
 
 func (x *execution) fill(t plan.Template, scope *plan.Scope) backend.Call {
 	return x.call(func(w *plan.Writer) { w.Template(t, scope) })
-}
-
-// open sends a query. It is safe to call for different servers at once.
-func (x *execution) open(server int, access txn.Access, call backend.Call) (merge.Typed, error) {
-	rows, err := x.conn.Conn.Query(x.ctx, server, access, call)
-	if err != nil {
-		return nil, err
-	}
-	return rows.(merge.Typed), nil //nolint:errcheck // the backend's rows report their types
-}
-
-// each calls f with the rows of a query of the driver's own.
-func (x *execution) each(server int, call backend.Call, f func([]driver.Value) error) error {
-	rows, err := x.open(server, txn.Read, call)
-	if err != nil {
-		return err
-	}
-	return merge.Each(rows, len(rows.Columns()), f)
-}
-
-// exists reports whether a query has a row.
-func (x *execution) exists(server int, call backend.Call) (found bool, err error) {
-	err = x.each(server, call, func([]driver.Value) error {
-		found = true
-		return nil
-	})
-	return found, err
-}
-
-// buffered is a result in memory.
-type buffered struct {
-	merge.Buffer
-	*merge.Description
-}
-
-// computed is the values of a row from a column on, in the form that is sent back.
-func (b *buffered) computed(row, from, to int) []any {
-	values := make([]any, to-from)
-	for i := range values {
-		values[i] = carry.Computed(b.Rows[row][from+i], b.ColumnTypeDatabaseTypeName(from+i))
-	}
-	return values
-}
-
-// buffer reads rows into memory, within the limit on what a statement gathers.
-func (x *execution) buffer(rows merge.Typed, table string) (*buffered, error) {
-	b := &buffered{Description: merge.Describe(rows, 0)}
-	err := merge.Each(rows, len(rows.Columns()), func(row []driver.Value) error {
-		b.Add(row)
-		return x.withinLimit(int64(b.Size), table)
-	})
-	return b, err
-}
-
-// all reads the rows of a query of the driver's own.
-func (x *execution) all(server int, access txn.Access, call backend.Call, table string) (*buffered, error) {
-	rows, err := x.open(server, access, call)
-	if err != nil {
-		return nil, err
-	}
-	return x.buffer(rows, table)
-}
-
-func (x *execution) withinLimit(size int64, table string) error {
-	if limit := x.conn.engine.layout.GatherLimit; size > limit {
-		return refusal.New(table, fmt.Sprintf("the statement has to gather more than %d bytes of rows from the shards", limit),
-			"narrow it, join on the shard key, or raise gatherLimit")
-	}
-	return nil
-}
-
-func (x *execution) note(server int) {
-	x.sent++
-	x.server = server
-}
-
-// pass runs a statement that is the whole of the user's.
-func (x *execution) pass(server int, access txn.Access, call backend.Call) (out outcome, err error) {
-	x.note(server)
-	if x.wantRows {
-		out.rows, err = x.open(server, access, call)
-		return out, err
-	}
-	result, err := x.conn.Conn.Exec(x.ctx, server, access, call)
-	return outcomeOf(result, nil), err
-}
-
-// write runs a part of the user's write.
-func (x *execution) write(server int, call backend.Call, returning bool) (out outcome, err error) {
-	x.note(server)
-	if !returning {
-		result, err := x.conn.Conn.Exec(x.ctx, server, txn.Write, call)
-		return outcomeOf(result, nil), err
-	}
-	b, err := x.all(server, txn.Write, call, "")
-	if err != nil {
-		return out, err
-	}
-	return outcome{described: b.Description, returned: b.Rows, affected: int64(len(b.Rows))}, nil
 }
 
 // atomically runs the physical statements of one write so that they take effect

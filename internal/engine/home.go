@@ -37,7 +37,7 @@ func (x *execution) handOverLastID() error {
 	if !x.conn.idIsOurs {
 		return nil
 	}
-	_, err := x.conn.Conn.Exec(x.ctx, 0, txn.Aside, backend.Call{SQL: "DO LAST_INSERT_ID(" + strconv.FormatUint(x.conn.lastID, 10) + ")"})
+	_, err := x.execServer(0, txn.Aside, backend.Call{SQL: "DO LAST_INSERT_ID(" + strconv.FormatUint(x.conn.lastID, 10) + ")"})
 	x.conn.idIsOurs = err != nil
 	return err
 }

@@ -28,7 +28,7 @@ var errPageFull = errors.New("the page is full")
 // connection cannot stream several shards at once, so each is read in pages
 // within one snapshot. It returns nil where that is impossible or does not pay.
 func (s *scatter) paged() (*merge.Rows, error) {
-	if s.Paging == nil || s.described == nil || s.window.reach() <= pagedFrom || !s.canShareSnapshot() || s.Charset != "utf8mb4" ||
+	if s.Paging == nil || s.conn.explaining || s.described == nil || s.window.reach() <= pagedFrom || !s.canShareSnapshot() || s.Charset != "utf8mb4" ||
 		!slices.ContainsFunc(s.groups, func(g group) bool { return len(g.shards) > 1 }) {
 		return nil, nil
 	}

@@ -49,13 +49,15 @@ func newPlanCache() *otter.Cache[planKey, *planned] {
 // cached returns the plan under a key unless its tables have changed.
 func (c *Conn) cached(ctx context.Context, key planKey) (*planned, error) {
 	p, ok := c.engine.plans.GetIfPresent(key)
-	if !ok || p.snapshot == nil {
-		return p, nil
+	if !ok {
+		return nil, nil
 	}
-	current, err := c.engine.catalog.Current(ctx)
-	if current != p.snapshot {
-		return nil, err
+	if p.snapshot != nil {
+		if current, err := c.engine.catalog.Current(ctx); current != p.snapshot {
+			return nil, err
+		}
 	}
+	c.engine.counters.planHits.Add(1)
 	return p, nil
 }
 
@@ -73,7 +75,7 @@ func (c *Conn) plan(ctx context.Context, sql string) (*planned, error) {
 		return &planned{Statement: &plan.Statement{Plan: special, Params: countParams(s, s.All())}}, nil
 	}
 	if !rewrite.Mentions(s, env) {
-		p, err := newPlanned(s, env, false)
+		p, err := c.newPlanned(s, env, false)
 		// Text with values in it is unlikely to come again, and is quick to plan.
 		if err == nil && (p.Params > 0 || len(s.Tokens) < 8) {
 			c.engine.plans.Set(key, p)
@@ -88,7 +90,7 @@ func (c *Conn) plan(ctx context.Context, sql string) (*planned, error) {
 	shapeKey := planKey{sql: shape, mode: key.mode, shaped: literals != nil}
 	p, err := c.cached(ctx, shapeKey)
 	if p == nil && err == nil {
-		if p, err = c.planOnTables(ctx, s, env); err == nil && !pinsText(p.Plan, literals) {
+		if p, err = c.planOnTables(ctx, s, env); err == nil {
 			c.engine.plans.Set(shapeKey, p)
 		}
 	}
@@ -100,13 +102,6 @@ func (c *Conn) plan(ctx context.Context, sql string) (*planned, error) {
 		c.engine.plans.Set(key, p)
 	}
 	return p, nil
-}
-
-// pinsText reports whether a plan holds for the very literals that it was made
-// from, such as a savepoint's name in quotes, and not for their shape.
-func pinsText(p plan.Plan, literals []plan.Literal) bool {
-	_, unread := p.(*plan.Unread)
-	return unread && literals != nil
 }
 
 func (c *Conn) planOnTables(ctx context.Context, s *token.Stream, env *rewrite.Env) (*planned, error) {
@@ -122,7 +117,7 @@ func (c *Conn) planOnTables(ctx context.Context, s *token.Stream, env *rewrite.E
 		}
 		return t, err
 	}
-	p, err := newPlanned(s, env, true)
+	p, err := c.newPlanned(s, env, true)
 	if err != nil {
 		return nil, c.syntaxFirst(ctx, s.Text, err)
 	}
@@ -143,7 +138,8 @@ func (c *Conn) syntaxFirst(ctx context.Context, sql string, err error) error {
 	return err
 }
 
-func newPlanned(s *token.Stream, env *rewrite.Env, lifted bool) (*planned, error) {
+func (c *Conn) newPlanned(s *token.Stream, env *rewrite.Env, lifted bool) (*planned, error) {
+	c.engine.counters.planMisses.Add(1)
 	statement, err := rewrite.Plan(s, env, lifted)
 	if err != nil {
 		return nil, err

@@ -75,12 +75,14 @@ func (r *read) run() (*merge.Rows, error) {
 	}
 	if r.plan.Scatter != nil {
 		if rows, err := r.scatter(); rows != nil || err != nil {
+			r.conn.engine.counters.scatters.Add(1)
 			return rows, err
 		}
 	}
 	if r.plan.Gather == nil {
 		return nil, r.plan.Refusal
 	}
+	r.conn.engine.counters.gathers.Add(1)
 	return r.gather()
 }
 

@@ -63,7 +63,7 @@ func (s *scatter) unions(limit window) (*merge.Rows, error) {
 		s.note(g.server)
 	}
 	sources := make([]merge.Iterator, len(calls))
-	err = forEach(len(calls), s.Lock == "", func(i int) (err error) {
+	err = forEach(len(calls), s.Lock == "" || s.conn.explaining, func(i int) (err error) {
 		sources[i], err = s.open(s.groups[i].server, txn.Read, calls[i])
 		return err
 	})

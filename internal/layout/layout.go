@@ -20,6 +20,10 @@ type Layout struct {
 	GatherLimit int64               // bytes
 	// IDs are the named generators, for ids.NewSet.
 	IDs map[string]idgen.Spec
+	// Replicas serve the reads that ask for them, by their database's alias.
+	Replicas map[string][]driver.Connector
+	// RefuseScatter refuses statements that would touch every shard of a table.
+	RefuseScatter bool
 	// Options is home's parsed DSN, or the MySQL driver's defaults.
 	Options *mysql.Config
 	// TimeTruncate is the DSN's timeTruncate, which Options keeps private.

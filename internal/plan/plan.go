@@ -23,6 +23,7 @@ type Uses struct {
 	SetsID    bool     // LAST_INSERT_ID(expr)
 	FoundRows bool     // FOUND_ROWS()
 	Variables []string // user variables
+	Stateful  bool     // it locks, assigns, or calls a function of this very connection
 }
 
 // Plan is one of the pointer types of this package that embed kind.

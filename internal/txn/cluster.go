@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
@@ -37,6 +38,9 @@ type Cluster struct {
 	coordinator *xa.Coordinator
 	peeking     chan struct{} // holds a token for each borrowed connection
 	watcher     sync.WaitGroup
+	reading     bool // its servers are replicas, where recovery must not act
+
+	commits, crossServerCommits, failedCommits atomic.Uint64
 
 	mu        sync.Mutex
 	idle      []*Conn // for Peek
@@ -70,6 +74,44 @@ func NewCluster(l *layout.Layout) *Cluster {
 	}
 	cl.coordinator = xa.NewCoordinator(sites)
 	return cl
+}
+
+// NewReadingCluster is NewCluster for servers that are only read.
+func NewReadingCluster(l *layout.Layout) *Cluster {
+	cl := NewCluster(l)
+	cl.reading = true
+	return cl
+}
+
+// Counts is what a Cluster has done since it was made.
+type Counts struct {
+	StatementHits, StatementMisses             uint64
+	Commits, CrossServerCommits, FailedCommits uint64
+}
+
+// Counts reads the counters.
+func (cl *Cluster) Counts() Counts {
+	counts := Counts{Commits: cl.commits.Load(), CrossServerCommits: cl.crossServerCommits.Load(), FailedCommits: cl.failedCommits.Load()}
+	for _, s := range cl.servers {
+		counts.StatementHits += s.Hits.Load()
+		counts.StatementMisses += s.Misses.Load()
+	}
+	return counts
+}
+
+func (cl *Cluster) countCommit(parts []xa.Part, err error) {
+	writers := 0
+	for _, p := range parts {
+		if p.Wrote {
+			writers++
+		}
+	}
+	if cl.commits.Add(1); writers > 1 {
+		cl.crossServerCommits.Add(1)
+	}
+	if err != nil {
+		cl.failedCommits.Add(1)
+	}
 }
 
 // poolConnector undoes the settings of a DSN or server that would break
@@ -110,7 +152,7 @@ func (cl *Cluster) watch() error {
 	if cl.closed {
 		return errClosed
 	}
-	if cl.stopWatch == nil && len(cl.servers) > 1 {
+	if cl.stopWatch == nil && len(cl.servers) > 1 && !cl.reading {
 		ctx, stop := context.WithCancel(context.Background())
 		cl.stopWatch = stop
 		cl.watcher.Go(func() { cl.coordinator.Watch(ctx) })

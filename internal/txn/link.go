@@ -38,8 +38,6 @@ type link struct {
 	mode    mode   // of its next transaction; zero if unknown
 	clock   string // the frozen timestamp
 
-	unchecked bool // inside WithoutForeignKeys
-
 	membership
 	stray    bool // with autocommit off, an Aside may have begun a transaction that is not ours
 	timedOut bool // a lock wait ended, perhaps with the whole transaction
@@ -98,9 +96,6 @@ func (l *link) connect(ctx context.Context) (err error) {
 		s.SetStatementLimit(limit)
 		// Transactions here are opened and ended by us alone.
 		err = l.Run(ctx, "SET autocommit = 1, completion_type = 0")
-	}
-	if err == nil && l.unchecked {
-		err = errors.New("the connection was lost while foreign key checks were off")
 	}
 	if err != nil {
 		l.Drop()

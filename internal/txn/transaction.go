@@ -138,6 +138,7 @@ func (c *Conn) Commit(ctx context.Context) error {
 		ctx, cancel := detach(ctx)
 		defer cancel()
 		err = c.cluster.coordinator.Commit(ctx, c.tx.id, parts)
+		c.cluster.countCommit(parts, err)
 		c.release()
 	}
 	c.close(ctx, true)

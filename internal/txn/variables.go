@@ -269,31 +269,3 @@ func quote(s string) string {
 	}
 	return "'" + s + "'"
 }
-
-// WithoutForeignKeys runs f with foreign_key_checks off on one server.
-func (c *Conn) WithoutForeignKeys(ctx context.Context, server int, f func() error) (err error) {
-	l := &c.links[server]
-	row, err := l.row(ctx, "@@foreign_key_checks + 0", 1)
-	if err != nil {
-		return err
-	}
-	if row[0].Text == "0" {
-		return f()
-	}
-	if err := l.do(ctx, inspect, func() error { return l.Run(ctx, "SET foreign_key_checks = 0") }); err != nil {
-		return err
-	}
-	l.unchecked = true
-	defer func() {
-		l.unchecked = false
-		ctx, cancel := detach(ctx)
-		defer cancel()
-		if failure := l.Run(ctx, "SET foreign_key_checks = 1"); failure != nil {
-			l.Drop()
-			if failure = l.failed(failure, inspect); err == nil {
-				err = failure
-			}
-		}
-	}()
-	return f()
-}

@@ -2,7 +2,6 @@ package txn_test
 
 import (
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -114,18 +113,4 @@ func TestFreezeClock(t *testing.T) {
 	c.set("SET timestamp = DEFAULT", "timestamp")
 	earlier := now(1)
 	f.equal(earlier > pinned && earlier < now(1), true)
-}
-
-func TestWithoutForeignKeys(t *testing.T) {
-	f := setUp(t, "")
-	c := f.connect()
-	errInner := errors.New("inner")
-	for _, before := range []string{"1", "0"} {
-		c.set("SET foreign_key_checks = "+before, "foreign_key_checks")
-		f.equal(c.WithoutForeignKeys(f.ctx, 1, func() error {
-			f.equal(c.read(1, "SELECT @@foreign_key_checks + 0"), 0)
-			return errInner
-		}), errInner)
-		f.equal(c.read(1, "SELECT @@foreign_key_checks + 0"), before)
-	}
 }

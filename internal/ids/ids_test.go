@@ -230,3 +230,19 @@ func TestCountersStartAboveExistingRows(t *testing.T) {
 		}
 	}
 }
+
+func TestCountersFollowExplicitIDs(t *testing.T) {
+	set, db := newSet(t, nil)
+	execute(t, db, "CREATE TABLE t (id BIGINT PRIMARY KEY)")
+	for scheme, counts := range map[string]bool{"sequence": true, "ticket": true, "snowflake": false} {
+		src := source(t, set, Target{
+			Table: "t", Scheme: scheme, Column: column("bigint", 0), Shards: 1,
+			Place: func(int) (*sql.DB, string, string) { return db, "", "t" },
+		})
+		fill(t, src, 1, nil)
+		src.Observe(40)
+		if ids, _ := fill(t, src, 1, nil); (ids[0] == int64(41)) != counts || src.Predictable() != counts {
+			t.Errorf("%s: %v after 40, predictable %v", scheme, ids[0], src.Predictable())
+		}
+	}
+}

@@ -133,3 +133,18 @@ func (src *Source) Hint(id int64) (shard int, ok bool) {
 	}
 	return 0, false
 }
+
+// Observe tells a counter of an ID that the application inserts itself, so that
+// later IDs of this process are greater, as under AUTO_INCREMENT. It does no I/O.
+func (src *Source) Observe(id int64) {
+	if counter, ok := src.generator.(idgen.Counter); ok {
+		counter.SkipPast(id)
+	}
+}
+
+// Predictable reports whether an application may well have inserted an ID that
+// is generated later, so that even generated IDs must be checked across shards.
+func (src *Source) Predictable() bool {
+	_, counter := src.generator.(idgen.Counter)
+	return counter || src.spec.Type == "pattern" || src.spec.Generator != nil
+}

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -73,8 +72,6 @@ func (c *Catalog) edit(ctx context.Context, wait bool) (_ *Editor, err error) {
 }
 
 func isBusy(err error) bool { return refusal.Number(err) == errLockWait }
-
-func isRefusal(err error) bool { return errors.As(err, new(*refusal.Error)) }
 
 // Close gives the right back.
 func (e *Editor) Close(ctx context.Context) {

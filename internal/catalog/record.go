@@ -52,7 +52,8 @@ type Pending struct {
 	Shape      []byte `json:"shape,omitempty"` // the logical definition before it
 	ShapeFirst bool   `json:"shapeFirst,omitempty"`
 	Clock      string `json:"clock,omitempty"` // @@timestamp, for the defaults of new columns
-	Done       int    `json:"done,omitempty"`  // of its steps
+	Undoing    bool   `json:"undoing,omitempty"`
+	Done       int    `json:"done,omitempty"` // of its steps
 	// Before is the digest that the next step's table had before that step. If
 	// it has another now, the step was taken.
 	Before string `json:"before,omitempty"`

@@ -180,7 +180,7 @@ func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool,
 			return true, nil
 		}
 	}
-	if ctx.Err() != nil || isRefusal(err) {
+	if ctx.Err() != nil || Refused(err) {
 		return false, err
 	}
 	// We may not write, or DDL is under way.
@@ -199,7 +199,7 @@ func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool,
 func (c *Catalog) checkComplete(ctx context.Context, t *layout.Table) error {
 	for _, server := range Servers(c.Sites(t)) {
 		err := c.with(ctx, server, func(s *Session) error { return s.checkComplete(ctx, t) })
-		if isRefusal(err) || ctx.Err() != nil {
+		if Refused(err) || ctx.Err() != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func (c *Catalog) Specimens(ctx context.Context, asked func(name string) bool) (
 	for _, config := range examine {
 		if site, err := c.Specimen(ctx, config); err == nil {
 			specimens = append(specimens, site)
-		} else if !Missing(err) && (asked(config.Table) || !isRefusal(err)) {
+		} else if !Missing(err) && (asked(config.Table) || !Refused(err)) {
 			return nil, err
 		}
 	}

@@ -136,7 +136,7 @@ func (c *Catalog) complete(t *schema.Table, config *layout.Table, record *Record
 				"keep that column in the table, or correct the config's key")
 		}
 		if t.Router, err = router.New(&config.Rule, t.Key.Column); err != nil {
-			return fmt.Errorf("shardmysql: %w", err)
+			return misfit{err}
 		}
 		if !record.Holds(config, t.Key.Column) {
 			return refusal.New(t.Name, fmt.Sprintf("its rows were placed by a key of type %s, but %s is now %s", record.Key, t.Key.Name, KeyType(t.Key.Column)),
@@ -145,7 +145,7 @@ func (c *Catalog) complete(t *schema.Table, config *layout.Table, record *Record
 	}
 	if t.ID = idColumn(t); t.ID != nil {
 		if err := c.ids.Check(c.idTarget(t)); err != nil {
-			return fmt.Errorf("shardmysql: %w", err)
+			return misfit{err}
 		}
 	} else if config.ID != "" && config.ID != "none" {
 		return refusal.New(t.Name, fmt.Sprintf("the config says id: %s, but no column can take the IDs", config.ID),
@@ -193,4 +193,17 @@ func (c *Catalog) place(site Site) schema.Place {
 		p.Name = token.QuoteName(site.Table)
 	}
 	return p
+}
+
+// A misfit is the router's or a generator's objection to a column.
+type misfit struct{ error }
+
+func (m misfit) Error() string {
+	return "shardmysql: " + strings.TrimPrefix(m.error.Error(), "shardmysql: ")
+}
+
+// Refused reports whether an error is a verdict on a table and its config, as
+// opposed to a server's error or a failure to reach one.
+func Refused(err error) bool {
+	return errors.As(err, new(*refusal.Error)) || errors.As(err, new(misfit))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/catalog"
@@ -60,14 +61,6 @@ type alteration struct {
 	change  change
 	added   []foreignKey
 	dropped []tabledef.ForeignKey
-
-	taken []step // in this run
-}
-
-// A step is a table that the statement has altered.
-type step struct {
-	site   catalog.Site
-	before *tabledef.Table
 }
 
 func (j *job) alter(ctx context.Context) (err error) {
@@ -88,7 +81,10 @@ func (j *job) alter(ctx context.Context) (err error) {
 	if a.record, err = j.editor.Record(ctx, t); err != nil {
 		return err
 	}
-	if err := cmp.Or(a.resume(ctx), j.settleParents(ctx, t)); err != nil {
+	if err := a.resume(ctx); err != nil {
+		return err
+	}
+	if err := j.settleParents(ctx, t); err != nil {
 		return err
 	}
 	// The trial is also the pattern for the check of new unique keys.
@@ -101,10 +97,10 @@ func (j *job) alter(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	pending := a.record.Pending
 	err = a.apply(ctx)
 	// A statement that changed nothing leaves nothing to wait for.
-	changed := len(a.taken) > 0 && !a.change.none()
-	return cmp.Or(err, j.editor.Publish(ctx, changed))
+	return cmp.Or(err, j.editor.Publish(ctx, pending.Done > 0 && !a.change.none()))
 }
 
 // settled is the definition of the shape of a table that must exist, and whose
@@ -123,7 +119,11 @@ func (j *job) settled(ctx context.Context, t *layout.Table) (*tabledef.Table, er
 }
 
 // tidy drops a table of our own. One that stays is dropped before its next use.
-func (j *job) tidy(ctx context.Context, site catalog.Site) { _ = j.dropSites(ctx, site) }
+func (j *job) tidy(ctx context.Context, site catalog.Site) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_ = j.dropSites(ctx, site)
+}
 
 // order is the tables to alter. Processes read the definition from the first
 // shard and migrators from the shape, so these two change last: until the
@@ -142,10 +142,18 @@ func (a *alteration) order() []catalog.Site {
 }
 
 // resume takes up an ALTER that was cut short, if this is the same one.
-func (a *alteration) resume(ctx context.Context) (err error) {
+func (a *alteration) resume(ctx context.Context) error {
 	pending := a.record.Pending
 	if pending == nil {
 		return nil
+	}
+	before, err := tabledef.Parse("CREATE TABLE `t` "+string(pending.Shape), a.Mode.MariaDB)
+	if err != nil {
+		return err
+	}
+	if pending.Undoing {
+		a.shape = before
+		return cmp.Or(a.undo(ctx), a.editor.Publish(ctx, true))
 	}
 	sites := a.order()
 	if pending.Done < len(sites) {
@@ -159,14 +167,14 @@ func (a *alteration) resume(ctx context.Context) (err error) {
 	}
 	switch {
 	case string(pending.Statement) == a.canonical():
-		a.shape, err = tabledef.Parse("CREATE TABLE `t` "+string(pending.Shape), a.Mode.MariaDB)
+		a.shape = before
 	case pending.Done == 0:
-		a.record.Pending = nil
+		return a.abandon(ctx)
 	default:
-		err = refusal.New(a.name.table.Table, "an earlier statement has reached only "+describe(sites[:pending.Done]),
+		return refusal.New(a.name.table.Table, "an earlier statement has reached only "+describe(sites[:pending.Done]),
 			"run it again to finish it: "+string(pending.Statement))
 	}
-	return err
+	return nil
 }
 
 // try runs the statement on an empty copy of the shape.
@@ -258,6 +266,9 @@ func (a *alteration) alterSite(ctx context.Context, site, as catalog.Site, def *
 // counterpart is the name at a shard of a foreign key of the shape, or "" if
 // the key is not enforced.
 func counterpart(site catalog.Site, def *tabledef.Table, shape catalog.Site, k tabledef.ForeignKey) string {
+	if site == shape {
+		return k.Name
+	}
 	if same := def.ForeignKey(site.Constraint(shape.LogicalConstraint(k.Name))); same != nil {
 		return same.Name
 	}
@@ -325,7 +336,6 @@ func (a *alteration) take(ctx context.Context, site catalog.Site) error {
 	if !site.Config.Broadcast || site.Shard == 0 {
 		a.affected += affected
 	}
-	a.taken = append(a.taken, step{site, def})
 	a.record.Pending.Before = ""
 	return nil
 }

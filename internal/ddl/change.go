@@ -115,7 +115,7 @@ func (c change) risky() bool {
 	return len(checks) > 0 || len(c.newUnique()) > 0 || slices.ContainsFunc(indexes, computed) || repartitioned
 }
 
-// reversible reports whether undo brings back both the definition and the rows.
+// reversible reports whether the old definition would bring back the old rows.
 // Only a strict session fails on NULLs instead of replacing them.
 func (c change) reversible(strict bool) bool {
 	surviving := slices.DeleteFunc(slices.Clone(c.after.Columns), func(column tabledef.Column) bool { return c.origin(column.Name) == nil })

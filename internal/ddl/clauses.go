@@ -85,8 +85,8 @@ func (r rendering) existing(logical string, foreign bool) string {
 		}
 		return token.QuoteName(name)
 	}
-	if r.Mode.MariaDB {
-		return token.QuoteName(logical)
+	if r.Mode.MariaDB { // where a CHECK constraint's name need only be unique in its table
+		name = logical
 	}
 	// Shards that we did not make have names of their own.
 	if i := indexOfCheck(shape, r.logical, logical); i >= 0 && r.physical.Check(name) == nil {

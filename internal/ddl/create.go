@@ -22,10 +22,12 @@ func (s statement) createAction(name mention) action {
 	switch t := name.table; {
 	case t == nil && query.Len() > 0 && len(sharded(s.tablesIn(query))) > 0:
 		return refuse(firstTable(sharded(s.tablesIn(query))), "CREATE TABLE ... SELECT cannot read its shards", inTwoSteps)
-	case t == nil && len(sharded([]mention{s.model(name)})) > 0:
-		return (*job).createPlainLike
-	case t == nil:
+	case t == nil && s.plainChildAction() != nil:
 		return s.plainChildAction()
+	case t == nil && s.names.InHome(name.path) && !s.Is(1, "TEMPORARY"), t == nil && s.model(name).table != nil:
+		return (*job).createPlain
+	case t == nil:
+		return nil
 	case query.Len() > 0:
 		return refuse(t, "CREATE TABLE ... SELECT cannot spread rows over its shards or copies", inTwoSteps)
 	case s.Find(token.Span{To: name.From}, "TEMPORARY") < name.From:
@@ -67,8 +69,20 @@ func (j *job) shapeOfModel(ctx context.Context, model mention) ([]splice, error)
 	return []splice{{model.Span, site.SQL()}}, err
 }
 
-func (j *job) createPlainLike(ctx context.Context) error {
-	splices, err := j.shapeOfModel(ctx, j.model(j.mentionAt(j.skipCondition(j.object()+1))))
+// createPlain keeps a migrator whose config lacks a sharded table from making
+// an empty one in its place.
+func (j *job) createPlain(ctx context.Context) error {
+	name := j.mentionAt(j.skipCondition(j.object() + 1))
+	if j.names.InHome(name.path) {
+		snapshot, err := j.cat.Current(ctx)
+		if err == nil {
+			err = snapshot.Unconfigured(name.path[len(name.path)-1])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	splices, err := j.shapeOfModel(ctx, j.model(name))
 	if err != nil {
 		return err
 	}
@@ -107,7 +121,9 @@ func (j *job) create(ctx context.Context) error {
 		return err
 	}
 	if err := j.build(ctx, name, sql); err != nil {
-		if left := j.remove(ctx, t); left != nil {
+		// After a lost connection a shard may yet appear, so the record must stay.
+		certain := refusal.Number(err) != 0 || catalog.Refused(err)
+		if !certain || j.remove(ctx, t) != nil {
 			return fmt.Errorf("shardmysql: table %s: CREATE stopped part-way, and the table counts as missing until it is run again: %w", t.Table, j.cat.Logical(err))
 		}
 		return err

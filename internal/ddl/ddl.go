@@ -7,7 +7,6 @@ package ddl
 import (
 	"context"
 	"database/sql/driver"
-	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/catalog"
@@ -17,6 +16,11 @@ import (
 )
 
 const home = 0
+
+const (
+	errTableExists = 1050
+	errSyntax      = 1064
+)
 
 // Handles reports whether a statement may concern a sharded or broadcast table.
 func Handles(s *token.Stream, l *layout.Layout, home string) bool {
@@ -67,12 +71,6 @@ func (r result) RowsAffected() (int64, error) { return int64(r), nil }
 // begin commits as the server would, which also frees the locks that the DDL
 // needs, and waits until no other DDL runs.
 func (j *job) begin(ctx context.Context) (err error) {
-	if j.Malformed {
-		// Not even its end is certain, so the server gets to say what is wrong.
-		if err := j.conn.Check(ctx, home, j.Text); err != nil {
-			return err
-		}
-	}
 	if err = j.conn.Commit(ctx); err == nil {
 		j.editor, err = j.cat.Edit(ctx)
 	}
@@ -108,5 +106,3 @@ func (j *job) onHome(ctx context.Context, sql string) (err error) {
 	}
 	return err
 }
-
-func (j *job) strict() bool { return strings.Contains(j.conn.Session().SQLMode, "STRICT_") }

@@ -3,14 +3,12 @@ package ddl
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/catalog"
 	"github.com/shardmysql/shardmysql/internal/layout"
-	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 // drop lets one statement on home decide, with shapes standing for sharded
@@ -75,11 +73,15 @@ func (j *job) prepareDrop(ctx context.Context, t *layout.Table) (exists bool, er
 	if err != nil {
 		return false, err
 	}
+	// The foreign keys of a trial that was left behind would be in the way.
+	if err := j.dropSites(ctx, j.cat.Trial(t), j.cat.KeyCheck(t)); err != nil {
+		return false, err
+	}
 	shape, err := j.editor.Settle(ctx, t)
 	switch {
 	case shape != nil:
 		return true, nil
-	case err != nil && !errors.As(err, new(*refusal.Error)):
+	case err != nil && !catalog.Refused(err):
 		return false, err
 	case record == nil && (len(existing) == 0 || existing[0].Shard != 0):
 		return false, j.dropSites(ctx, j.cat.Shape(t))
@@ -91,6 +93,9 @@ func (j *job) prepareDrop(ctx context.Context, t *layout.Table) (exists bool, er
 func (j *job) remove(ctx context.Context, t *layout.Table) error {
 	sites := j.cat.Sites(t)
 	if !t.Broadcast {
+		for _, site := range j.cat.Sites(t) {
+			sites = append(sites, site.Rehearsal())
+		}
 		sites = append(sites, j.cat.Shape(t))
 	}
 	if err := j.dropSites(ctx, sites...); err != nil {

@@ -29,10 +29,8 @@ func (a *alteration) prepare(ctx context.Context) (err error) {
 	if pending.ShapeFirst, err = a.shapeMayObject(ctx); err != nil {
 		return err
 	}
-	if a.movesRows() {
-		if err := a.rekey(ctx); err != nil {
-			return err
-		}
+	if err := a.checkPlacement(ctx); err != nil {
+		return err
 	}
 	a.record.Pending = pending
 	return nil
@@ -46,15 +44,27 @@ func (a *alteration) checkKeyKept() error {
 	return nil
 }
 
-// movesRows reports whether a stored row could belong to another shard afterwards.
-func (a *alteration) movesRows() bool {
+// checkPlacement looks whether a stored row could belong to another shard afterwards.
+func (a *alteration) checkPlacement(ctx context.Context) error {
 	t := a.name.table
 	if t.Broadcast {
-		return false
+		return nil
 	}
 	key, old := *a.change.after.Column(t.Key), a.change.origin(t.Key)
-	computed := old == nil || old.Generated != key.Generated || key.Generated != "" && !a.change.keepsStored()
-	return computed || !a.record.Holds(t, a.table.Key.Column)
+	if old == nil || old.Generated != key.Generated || key.Generated != "" && !a.change.keepsStored() || !a.record.Holds(t, a.table.Key.Column) {
+		return a.rekey(ctx)
+	}
+	if old.Type == key.Type && old.Collation == key.Collation {
+		return nil
+	}
+	// The record is ahead of the table if a change of the key was cut short.
+	table, err := a.editor.Describe(ctx, a.cat.Shape(t))
+	if table == nil {
+		return err
+	} else if table.Router == nil || !table.Router.SamePlacement(a.table.Key.Column) {
+		return a.rekey(ctx)
+	}
+	return nil
 }
 
 // rekey lets an empty table have another kind of key. It records the new type
@@ -64,7 +74,7 @@ func (a *alteration) rekey(ctx context.Context) error {
 	check := func() error {
 		filled, err := a.anyRow(ctx, "TRUE")
 		if err == nil && filled && t.Shards > 1 {
-			err = refusal.New(t.Table, fmt.Sprintf("changing the shard key %s from %s to %s would change where its rows belong", key.Name, a.record.Key, key), viaNewTable)
+			err = refusal.New(t.Table, fmt.Sprintf("this change to the shard key %s (%s afterwards) would change where its rows belong", key.Name, key), viaNewTable)
 		}
 		return err
 	}
@@ -181,7 +191,7 @@ func (a *alteration) checkUnseenWrites(ctx context.Context) error {
 // make it fail and what it did to the shards before could not be undone.
 func (a *alteration) rehearse(ctx context.Context) error {
 	t := a.name.table
-	if t.Broadcast || !a.change.risky() && len(a.added) == 0 || a.change.reversible(a.strict()) {
+	if t.Broadcast || !a.change.risky() && len(a.added) == 0 || a.reversible() {
 		return nil
 	}
 	keys, err := a.newKeyCheck(ctx)

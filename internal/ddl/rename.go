@@ -51,7 +51,7 @@ func (j *job) rename(ctx context.Context) error {
 		return err
 	}
 	records, away, err := j.planRenaming(ctx, pairs)
-	if err != nil {
+	if err != nil || records == nil {
 		return err
 	}
 	first := firstTable(slices.Concat(pairs...))
@@ -118,10 +118,12 @@ func (j *job) planRenaming(ctx context.Context, pairs [][]mention) (records map[
 			return nil, nil, refusal.New(sites[0].Config.Table, "it cannot be renamed at one moment with a plain table, as it is on several servers",
 				"rename one table a statement")
 		case from == nil:
+		case records[to] != nil && (records[from] != nil || !j.Mode.MariaDB):
+			return nil, nil, refusal.AsServer(errTableExists, "42S01", "Table '%s' already exists", to.Table)
+		case records[from] == nil && (j.Is(2, "IF") || j.Is(3, "EXISTS")) && len(pairs) == 1:
+			return nil, nil, nil
 		case records[from] == nil:
 			return nil, nil, catalog.NoSuchTable(j.names.Home, from.Table)
-		case records[to] != nil:
-			return nil, nil, refusal.AsServer(1050, "42S01", "Table '%s' already exists", to.Table)
 		default:
 			records[from], records[to] = nil, records[from]
 		}

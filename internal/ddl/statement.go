@@ -179,7 +179,7 @@ func (s statement) spliced(span token.Span, splices ...splice) string {
 		pieces = append(pieces, s.between(span.From, e.From), e.text)
 		span.From = e.To
 	}
-	return strings.TrimSpace(strings.Join(append(pieces, s.Slice(span)), " "))
+	return strings.Join(slices.DeleteFunc(append(pieces, s.Slice(span)), func(piece string) bool { return piece == "" }), " ")
 }
 
 // canonical is the statement without comments and extra spaces.

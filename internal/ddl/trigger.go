@@ -110,7 +110,7 @@ func (j *job) dropTrigger(ctx context.Context) error {
 	if t == nil {
 		return j.onHome(ctx, j.Text)
 	}
-	if err := j.conn.Check(ctx, home, j.Slice(j.All())); refusal.Number(err) == 1064 {
+	if err := j.conn.Check(ctx, home, j.Slice(j.All())); refusal.Number(err) == errSyntax {
 		return err
 	}
 	sites := append(j.cat.Sites(t), j.cat.Shape(t))

@@ -20,25 +20,34 @@ func (a *alteration) fail(ctx context.Context, at catalog.Site, cause error) err
 	t, pending, sites := a.name.table, a.record.Pending, a.order()
 	// A lost connection leaves it open whether the step was taken.
 	certain := refusal.Number(cause) != 0
-	undoable := len(a.taken) == pending.Done && a.change.reversible(a.strict()) && !passing(cause)
-	if !certain || pending.Done > 0 && !undoable {
+	if !certain || pending.Done > 0 && (!a.reversible() || passing(cause)) {
 		return a.stopped(t, sites[:pending.Done], at, cause)
 	}
-	for _, s := range slices.Backward(a.taken) {
-		// In this order, a run that follows a crash finds the step still taken or not at all.
-		pending.Done, pending.Before = pending.Done-1, catalog.Digest(s.before)
-		err := a.editor.Save(ctx, t, a.record)
-		if err == nil {
-			err = a.undo(ctx, s)
-		}
-		if err != nil {
-			return a.stopped(t, sites[:pending.Done+1], at, cause)
-		}
-	}
-	if err := a.abandon(ctx); err != nil {
-		return fmt.Errorf("%w; then: %w", a.cat.Logical(cause), err)
+	if err := a.undo(ctx); err != nil {
+		return fmt.Errorf("shardmysql: table %s: the statement failed with %q, and undoing it on %s stopped; any ALTER TABLE finishes that: %w",
+			t.Table, a.cat.Logical(cause), describe(sites[:pending.Done]), err)
 	}
 	return cause
+}
+
+// reversible reports whether undo brings back both the definition and the rows.
+func (a *alteration) reversible() bool {
+	return len(a.dropped) == 0 && a.change.reversible(strings.Contains(a.conn.Session().SQLMode, "STRICT_"))
+}
+
+// undo takes back the steps that were taken. It can be cut short and run again.
+func (a *alteration) undo(ctx context.Context) error {
+	pending := a.record.Pending
+	pending.Undoing = true
+	if err := a.editor.Save(ctx, a.name.table, a.record); err != nil {
+		return err
+	}
+	for _, site := range slices.Backward(a.order()[:pending.Done]) {
+		if err := a.restore(ctx, site); err != nil {
+			return err
+		}
+	}
+	return a.abandon(ctx)
 }
 
 // abandon records that the table is as it was.
@@ -61,20 +70,30 @@ func passing(err error) bool {
 	return false
 }
 
-// undo gives a site its old definition. Constraints go and come in statements
-// of their own, because a server will not drop and add one name at once.
-func (a *alteration) undo(ctx context.Context, s step) error {
-	now, err := a.editor.Definition(ctx, s.site)
+// restore gives a site the old definition. CHECK constraints go and come in
+// statements of their own, because a server will not drop and add one name at once.
+func (a *alteration) restore(ctx context.Context, site catalog.Site) error {
+	now, err := a.editor.Definition(ctx, site)
 	if err != nil {
 		return err
 	}
-	newKeys, oldKeys := differing(now.ForeignKeys, s.before.ForeignKeys)
-	newChecks, oldChecks := differing(now.Checks, s.before.Checks)
-	newIndexes, oldIndexes := differing(now.Indexes, s.before.Indexes)
-	newColumns, _ := differing(now.Columns, s.before.Columns)
-	restore := func(c tabledef.Column) string {
-		if old := s.before.Column(c.Name); old != nil {
-			return "MODIFY " + old.Clause()
+	shape := a.cat.Shape(site.Config)
+	old := a.moved(a.shape, shape, site)
+	newKeys := slices.DeleteFunc(slices.Clone(now.ForeignKeys), func(k tabledef.ForeignKey) bool {
+		return slices.ContainsFunc(a.shape.ForeignKeys, func(kept tabledef.ForeignKey) bool { return counterpart(site, now, shape, kept) == k.Name })
+	})
+	// Shards that we did not make keep their own names.
+	for i, check := range old.Checks {
+		if own := slices.IndexFunc(now.Checks, func(c tabledef.Check) bool { return c.SQL == check.SQL }); own >= 0 && now.Check(check.Name) == nil {
+			old.Checks[i] = now.Checks[own]
+		}
+	}
+	newChecks, oldChecks := differing(now.Checks, old.Checks)
+	newIndexes, oldIndexes := differing(now.Indexes, old.Indexes)
+	newColumns, _ := differing(now.Columns, old.Columns)
+	column := func(c tabledef.Column) string {
+		if was := old.Column(c.Name); was != nil {
+			return "MODIFY " + was.Clause()
 		}
 		return "DROP COLUMN " + token.QuoteName(c.Name)
 	}
@@ -82,10 +101,10 @@ func (a *alteration) undo(ctx context.Context, s step) error {
 		slices.Concat(
 			clausesOf(newKeys, func(k tabledef.ForeignKey) string { return "DROP FOREIGN KEY " + token.QuoteName(k.Name) }),
 			clausesOf(newChecks, func(c tabledef.Check) string { return "DROP CONSTRAINT " + token.QuoteName(c.Name) })),
-		slices.Concat(clausesOf(newIndexes, dropIndex), clausesOf(newColumns, restore), clausesOf(oldIndexes, addClause)),
-		slices.Concat(clausesOf(oldChecks, addClause), clausesOf(oldKeys, addClause)),
+		slices.Concat(clausesOf(newIndexes, dropIndex), clausesOf(newColumns, column), clausesOf(oldIndexes, addClause)),
+		clausesOf(oldChecks, addClause),
 	} {
-		if err := a.alterQuietly(ctx, s.site, clauses); err != nil {
+		if err := a.alterQuietly(ctx, site, clauses); err != nil {
 			return err
 		}
 	}

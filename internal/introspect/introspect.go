@@ -20,7 +20,7 @@ import (
 
 const home = 0
 
-// Handles reports whether a statement returns rows that must be made logical.
+// Handles reports whether the answer to a statement must be made logical.
 func Handles(s *token.Stream, l *layout.Layout, home string) bool {
 	// Only the server knows whether letter case matters, so Run looks again.
 	q := question{Stream: s, names: catalog.Resolver{Layout: l, Home: home, Fold: true}}
@@ -30,12 +30,18 @@ func Handles(s *token.Stream, l *layout.Layout, home string) bool {
 	if s.Is(0, "SHOW", "DESCRIBE", "DESC", "EXPLAIN") {
 		return q.described().table != nil || q.listKind() != nil || s.Follows(1, "CREATE", "TRIGGER")
 	}
-	return s.Is(0, "SELECT", "WITH", "TABLE", "(") && ReadsSchema(s)
+	for i := range s.Tokens {
+		if isView(s, i) && (q.onlyReads() || namesTables(s.Value(i+2))) {
+			return true
+		}
+	}
+	return false
 }
 
 // Run runs a statement that Handles accepts.
 func Run(ctx context.Context, conn *txn.Conn, cat *catalog.Catalog, s *token.Stream, call backend.Call) (driver.Rows, error) {
-	q := newQuestion(conn, cat, s, call)
+	session := conn.Session()
+	q := &question{s, catalog.Resolver{Layout: cat.Layout(), Home: session.Database, Fold: session.LowerCaseNames}, conn, cat, call}
 	var rows driver.Rows
 	var err error
 	switch subject, kind := q.described(), q.listKind(); {
@@ -46,35 +52,46 @@ func Run(ctx context.Context, conn *txn.Conn, cat *catalog.Catalog, s *token.Str
 	case s.Follows(1, "CREATE", "TRIGGER"):
 		rows, err = q.showTrigger(ctx)
 	default:
-		if call, err = Rewrite(ctx, conn, cat, s, call); err == nil {
-			// The query may also read plain tables, in the user's transaction.
-			rows, err = conn.Query(ctx, home, txn.Read, call)
-		}
+		rows, err = q.query(ctx)
 	}
 	return rows, cat.Logical(err)
 }
 
-// ReadsSchema reports whether a statement names a view of information_schema.
-func ReadsSchema(s *token.Stream) bool {
-	for i := range s.Tokens {
-		if isView(s, i) {
-			return true
-		}
+// onlyReads reports whether the statement changes nothing but user variables.
+func (q *question) onlyReads() bool {
+	if q.Is(0, "SET") {
+		return !slices.ContainsFunc(q.List(token.Span{From: 1, To: q.All().To}), func(item token.Span) bool { return q.Kind(item.From) != token.Variable })
 	}
-	return false
+	verb := q.Find(q.All(), "SELECT", "UPDATE", "DELETE")
+	return q.Is(0, "SELECT", "TABLE", "(", "DO", "SHOW", "EXPLAIN") || q.Is(0, "WITH") && !q.Is(verb, "UPDATE", "DELETE")
 }
 
-// Rewrite is the call for home that makes any statement, such as a SET or an
-// INSERT into a plain table, see logical tables in information_schema.
-func Rewrite(ctx context.Context, conn *txn.Conn, cat *catalog.Catalog, s *token.Stream, call backend.Call) (backend.Call, error) {
-	q := newQuestion(conn, cat, s, call)
-	for i := range s.Tokens {
-		if path, _ := s.Path(i); s.Is(i-1, "FROM", "JOIN") && q.names.Table(path) != nil && !q.names.Table(path).Broadcast {
-			return call, refusal.New(path[len(path)-1], "its shards cannot be read in one statement with information_schema", "use two statements")
+// namesTables reports whether a view is one of those that migrations go by.
+func namesTables(view string) bool {
+	return slices.Contains([]string{
+		"TABLES", "COLUMNS", "STATISTICS", "PARTITIONS", "TRIGGERS",
+		"TABLE_CONSTRAINTS", "KEY_COLUMN_USAGE", "REFERENTIAL_CONSTRAINTS", "CHECK_CONSTRAINTS",
+	}, strings.ToUpper(view))
+}
+
+func (q *question) query(ctx context.Context) (driver.Rows, error) {
+	if !q.onlyReads() {
+		return nil, refusal.New("", "a statement that writes would see shards in information_schema, and not their tables", "read it with a SELECT of its own")
+	}
+	for i := range q.Tokens {
+		if !q.Is(i-1, "FROM", "JOIN") {
+			continue
+		}
+		if path, _ := q.Path(i); q.names.Table(path) != nil && !q.names.Table(path).Broadcast {
+			return nil, refusal.New(path[len(path)-1], "its shards cannot be read in one statement with information_schema", "use two statements")
 		}
 	}
 	sql, err := q.rewrite(ctx)
-	return q.calling(sql), err
+	if err != nil {
+		return nil, err
+	}
+	// It may also read plain tables, in the user's transaction.
+	return q.conn.Query(ctx, home, txn.Read, q.calling(sql))
 }
 
 // A question is one statement being answered.
@@ -84,11 +101,6 @@ type question struct {
 	conn  *txn.Conn
 	cat   *catalog.Catalog
 	call  backend.Call
-}
-
-func newQuestion(conn *txn.Conn, cat *catalog.Catalog, s *token.Stream, call backend.Call) *question {
-	session := conn.Session()
-	return &question{s, catalog.Resolver{Layout: cat.Layout(), Home: session.Database, Fold: session.LowerCaseNames}, conn, cat, call}
 }
 
 // calling is the user's call with another text.

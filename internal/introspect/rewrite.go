@@ -13,9 +13,6 @@ func isView(s *token.Stream, i int) bool {
 
 // rewrite puts a derived table in the place of each view that has tables' names.
 func (q *question) rewrite(ctx context.Context) (string, error) {
-	if !ReadsSchema(q.Stream) {
-		return q.call.SQL, nil
-	}
 	m, err := q.newMapping(ctx)
 	if err != nil {
 		return "", err

@@ -63,9 +63,6 @@ func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
 	return c.logical.Convert(arg)
 }
 
-// Logical is for [engine.Behind].
-func (c *conn) Logical() *engine.Conn { return c.logical }
-
 func (c *conn) Ping(ctx context.Context) error         { return c.logical.Ping(ctx) }
 func (c *conn) ResetSession(ctx context.Context) error { return c.logical.Reset(ctx) }
 func (c *conn) IsValid() bool                          { return c.logical.Valid() }

@@ -14,9 +14,7 @@ import (
 func init() { sql.Register("shardmysql", Driver{}) }
 
 // Driver is the driver that is registered as "shardmysql".
-type Driver struct {
-	connector *Connector // set in the one that a sql.DB returns
-}
+type Driver struct{}
 
 // OpenConnector implements [driver.DriverContext].
 func (Driver) OpenConnector(dsn string) (driver.Connector, error) {
@@ -85,7 +83,15 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 // Driver implements [driver.Connector].
-func (c *Connector) Driver() driver.Driver { return Driver{c} }
+func (c *Connector) Driver() driver.Driver { return openedDriver{engine: c.engine} }
+
+// openedDriver is how a sql.DB leads back to its engine.
+type openedDriver struct {
+	Driver
+	engine *engine.Engine
+}
+
+func (d openedDriver) Engine() *engine.Engine { return d.engine }
 
 // Close ends the driver's background work and its own connections. It also closes
 // those connectors of the [Config] that can be closed.

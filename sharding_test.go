@@ -1,14 +1,23 @@
 package shardmysql_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/go-sql-driver/mysql"
 
 	_ "github.com/shardmysql/shardmysql"
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
 )
 
-func TestMain(m *testing.M) { mysqltest.Main(m) }
+func TestMain(m *testing.M) {
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // fails only for nil
+	if dsn := os.Getenv(tellerVariable); dsn != "" {
+		serveAsTeller(dsn)
+	}
+	mysqltest.Main(m)
+}
 
 // TestCases compares the driver with one MySQL on every testdata/*/*.cases.
 // Subtests are SUITE/LAYOUT/MODE/FILE/LINE, and an empty part of -run picks all:

@@ -27,9 +27,9 @@ type Stats = engine.Stats
 // StatsOf reads the counters of a database. It returns false if that was opened
 // with another driver.
 func StatsOf(db *sql.DB) (Stats, bool) {
-	d, _ := db.Driver().(Driver)
-	if d.connector == nil {
+	d, ok := db.Driver().(openedDriver)
+	if !ok {
 		return Stats{}, false
 	}
-	return d.connector.engine.Stats(), true
+	return d.engine.Stats(), true
 }

@@ -64,21 +64,11 @@ func (e *Engine) Close() error {
 	return err
 }
 
-// Behind returns the engine of a database that was opened with this driver. It is
-// how the command reaches what database/sql has no call for.
-func Behind(ctx context.Context, db *sql.DB) (e *Engine, err error) {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return nil, err
+// Behind returns the engine of a database that was opened with this driver,
+// without connecting. It is how the command reaches what database/sql has no call for.
+func Behind(_ context.Context, db *sql.DB) (*Engine, error) {
+	if d, ok := db.Driver().(interface{ Engine() *Engine }); ok {
+		return d.Engine(), nil
 	}
-	defer conn.Close()
-	err = conn.Raw(func(raw any) error {
-		adapter, ok := raw.(interface{ Logical() *Conn })
-		if !ok {
-			return errors.New("shardmysql: the database was opened with another driver")
-		}
-		e = adapter.Logical().engine
-		return nil
-	})
-	return e, err
+	return nil, errors.New("shardmysql: the database was opened with another driver")
 }

@@ -101,6 +101,7 @@ func (x *execution) atomically(refs []plan.Ref, f func() error) error {
 	}
 	defer func(was bool) { x.atomic = was }(x.atomic)
 	x.atomic = true
+	x.sent++ // its end clears the warnings
 	return x.conn.Atomic(x.ctx, f)
 }
 

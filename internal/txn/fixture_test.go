@@ -21,7 +21,6 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = mysql.SetLogger(&mysql.NopLogger{}) // fails only for nil
-	runTellerIfAsked()
 	mysqltest.Main(m)
 }
 

@@ -1,0 +1,2 @@
+notes: {key: owner, by: mod}
+kinds: {broadcast: true}

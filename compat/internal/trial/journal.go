@@ -1,0 +1,87 @@
+package trial
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// A journal holds what a step saw, less what must differ between two runs.
+type journal struct {
+	database string
+	ids      map[string]int // generated IDs, numbered in the order they were first seen
+	lines    []string
+}
+
+var (
+	generatedID = regexp.MustCompile(`\b\d{13,}\b`) // see raiseCounter
+	timestamp   = regexp.MustCompile(`(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d:\d\d(\.\d+)?`)
+)
+
+func (j *journal) note(line string) {
+	line = strings.ReplaceAll(line, j.database, "DB")
+	line = generatedID.ReplaceAllStringFunc(line, func(id string) string {
+		if j.ids[id] == 0 {
+			j.ids[id] = len(j.ids) + 1
+		}
+		return fmt.Sprint("#", j.ids[id])
+	})
+	j.lines = append(j.lines, timestamp.ReplaceAllStringFunc(line, func(text string) string {
+		if day, _ := time.Parse(time.DateOnly, text[:len(time.DateOnly)]); time.Since(day).Abs() < 48*time.Hour {
+			return "NOW"
+		}
+		return text
+	}))
+}
+
+// Must ends the step if the last of a call's results is an error.
+func (s *Side) Must(results ...any) {
+	s.t.Helper()
+	if err, ok := results[len(results)-1].(error); ok {
+		s.t.Fatal(err)
+	}
+}
+
+// See is [Side.Must] that also records the values, for comparison.
+func (s *Side) See(values ...any) {
+	s.t.Helper()
+	s.Must(values...)
+	for _, value := range values {
+		if result, ok := value.(sql.Result); ok {
+			s.See(result.RowsAffected())
+			s.See(result.LastInsertId())
+		} else if value != nil {
+			text, err := json.Marshal(value)
+			s.Must(err)
+			s.journal.note(string(text))
+		}
+	}
+}
+
+// Fails records the error that a call's results end with, and ends the step if there is none.
+func (s *Side) Fails(results ...any) error {
+	s.t.Helper()
+	err, ok := results[len(results)-1].(error)
+	if !ok {
+		s.t.Fatal("no error, where one is due")
+	}
+	s.journal.note(fmt.Sprintf("%T: %v", err, err))
+	return err
+}
+
+// Assert ends the step unless ok.
+func (s *Side) Assert(ok bool) {
+	s.t.Helper()
+	if !ok {
+		s.t.Fatalf("assertion failed after:\n%s", strings.Join(s.journal.lines, "\n"))
+	}
+}
+
+// SeeQuery records the rows of a query that another process sends.
+func (s *Side) SeeQuery(query string) {
+	s.t.Helper()
+	s.See(s.read(s.db, query))
+}

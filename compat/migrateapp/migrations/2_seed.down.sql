@@ -1,0 +1,4 @@
+DELETE FROM items;
+DELETE FROM orders;
+DELETE FROM users;
+TRUNCATE settings;

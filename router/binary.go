@@ -13,14 +13,18 @@ func newBinary(c Column) binaryKey { return binaryKey{c.Length, c.DataType == "b
 
 func (binaryKey) family() string { return "binary" }
 
-func (b binaryKey) fitsIn(wider keyType) bool {
+func (b binaryKey) fitsIn(wider domain) bool {
 	w := wider.(binaryKey)
 	return b == w || !w.padded && b.length <= w.length
 }
 
 // find gives up on numbers: 7 equals '7', '07' and '7up'.
 func (b binaryKey) find(v any) (position, bool) {
-	var value []byte
+	value, ok := b.value(v)
+	return bytesPosition(bytes.TrimRight(value, "\x00")), ok
+}
+
+func (b binaryKey) value(v any) (value []byte, ok bool) {
 	switch x := v.(type) {
 	case string:
 		value = []byte(x)
@@ -29,11 +33,10 @@ func (b binaryKey) find(v any) (position, bool) {
 	case Hex:
 		value = x
 	default:
-		return position{}, false
+		return nil, false
 	}
 	// A value that is too long equals no row, so it may be cut for finding too.
-	value = value[:min(int64(len(value)), b.length)]
-	return bytesPosition(bytes.TrimRight(value, "\x00")), true
+	return value[:min(int64(len(value)), b.length)], true
 }
 
 func (b binaryKey) store(v any) (position, bool) {

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -22,29 +23,50 @@ func newDate(c Column) date {
 
 func (date) family() string { return "date" }
 
-func (d date) fitsIn(wider keyType) bool { return wider.(date).grain <= d.grain }
+func (d date) fitsIn(wider domain) bool { return wider.(date).grain <= d.grain }
 
 func (d date) find(v any) (position, bool) { return d.store(v) }
 
 func (d date) store(v any) (position, bool) {
-	var s string
-	switch x := v.(type) {
-	case string:
-		s = x
-	case []byte:
-		s = string(x)
-	case int64:
+	s, ok := d.span(v, true)
+	if s.from == zeroDate() {
+		return position{}, ok
+	}
+	return s.from, ok && s.from == s.to
+}
+
+// zeroDate is where 0000-00-00 is among the seconds: before them all.
+func zeroDate() position { return signedPosition(math.MinInt64) }
+
+func (d date) span(v any, _ bool) (span, bool) {
+	s, _ := stringOf(v)
+	if x, ok := v.(int64); ok {
 		s = strconv.FormatInt(x, 10)
 	}
 	if zero := "0000-00-00 00:00:00.000000"; len(s) >= len(time.DateOnly) && strings.HasPrefix(zero, s) {
-		return position{}, true
+		return span{from: zeroDate(), to: zeroDate()}, true
 	}
 	t, ok := parseDate(s)
 	// MySQL rounds surplus digits, first to microseconds, and MariaDB cuts them.
 	// sql_mode can make each do as the other.
 	whole := max(d.grain, time.Second)
 	cut, rounded := t.Truncate(whole), t.Round(time.Microsecond).Round(min(d.grain, time.Second)).Truncate(whole)
-	return signedPosition(cut.Unix()), ok && cut.Equal(rounded)
+	// What is rounded into the year 10000 may be stored as the zero date.
+	return span{signedPosition(cut.Unix()), signedPosition(rounded.Unix()), t.Equal(cut)}, ok && rounded.Year() < 10000
+}
+
+// orders leaves out numbers, with which a date may be compared as a number.
+func (date) orders(v any) bool {
+	_, ok := stringOf(v)
+	return ok
+}
+
+func stringOf(v any) (string, bool) {
+	if b, ok := v.([]byte); ok {
+		return string(b), true
+	}
+	s, ok := v.(string)
+	return s, ok
 }
 
 // parseDate reads the usual ways to write a valid date. MySQL accepts many more,

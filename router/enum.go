@@ -52,7 +52,7 @@ func mayBeIndex(s string) bool {
 
 func (e *enum) family() string { return "enum " + e.text.name + " " + e.members[0] }
 
-func (e *enum) fitsIn(wider keyType) bool {
+func (e *enum) fitsIn(wider domain) bool {
 	members := wider.(*enum).members
 	return !slices.ContainsFunc(e.members, func(m string) bool { return !slices.Contains(members, m) })
 }

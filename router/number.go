@@ -68,7 +68,7 @@ func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.Ne
 
 func (*number) family() string { return "number" }
 
-func (n *number) fitsIn(wider keyType) bool {
+func (n *number) fitsIn(wider domain) bool {
 	w := wider.(*number)
 	return n.perOne.Cmp(w.perOne) <= 0 && n.value(n.min).Cmp(w.value(w.min)) >= 0 && n.value(n.max).Cmp(w.value(w.max)) <= 0
 }

@@ -1,7 +1,9 @@
 package router
 
 import (
+	"cmp"
 	"encoding/binary"
+	"math"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -20,6 +22,43 @@ func bytesPosition(form []byte) position {
 		return position{}
 	}
 	return position{bits: xxhash.Sum64(form), hashed: true}
+}
+
+// compare orders integers.
+func (p position) compare(o position) int {
+	switch {
+	case p.negative == o.negative:
+		return cmp.Compare(p.bits, o.bits)
+	case p.negative:
+		return -1
+	}
+	return 1
+}
+
+// previous is the integer before p.
+func (p position) previous() position {
+	if p.negative || p.bits == 0 {
+		return signedPosition(max(p.signed(), math.MinInt64+1) - 1)
+	}
+	return position{bits: p.bits - 1}
+}
+
+// signed is the integer as Java's long and Go's int64 hold it.
+func (p position) signed() int64 { return int64(p.bits) }
+
+func (p position) magnitude() uint64 {
+	if p.negative {
+		return -p.bits
+	}
+	return p.bits
+}
+
+// integer is an int64, or a uint64 if that cannot hold it.
+func (p position) integer() any {
+	if !p.negative && p.bits > math.MaxInt64 {
+		return p.bits
+	}
+	return p.signed()
 }
 
 // hash is the xxhash64 of the normal form, which for an integer is 8 bytes, big-endian.

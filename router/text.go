@@ -35,7 +35,7 @@ func newText(c Column) (*text, error) {
 
 func (t *text) family() string { return "text " + t.name }
 
-func (t *text) fitsIn(wider keyType) bool {
+func (t *text) fitsIn(wider domain) bool {
 	w := wider.(*text)
 	return t.chars <= w.chars && t.size <= w.size && (t.trimmed || !w.trimmed)
 }
@@ -53,7 +53,16 @@ func (t *text) store(v any) (position, bool) {
 func (t *text) locate(v any, storing bool) (position, bool) {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
-	var ok bool
+	value, ok := t.value(s, v, storing)
+	if !ok {
+		return position{}, false
+	}
+	s.weights, ok = t.normalForm(s.weights[:0], value)
+	return bytesPosition(s.weights), ok
+}
+
+// value is v in the column's character set, written to s.
+func (t *text) value(s *scratch, v any, storing bool) (value []byte, ok bool) {
 	switch x := v.(type) {
 	case string:
 		s.value, ok = t.encode(s.value[:0], x, storing)
@@ -65,15 +74,10 @@ func (t *text) locate(v any, storing bool) (position, bool) {
 		s.value = append(s.value[:0], x...)
 		ok = charset.Validate(t.charset, s.value)
 	}
-	if !ok {
-		return position{}, false
+	if ok && storing {
+		return t.cut(s.value), true
 	}
-	value := s.value
-	if storing {
-		value = t.cut(value)
-	}
-	s.weights, ok = t.normalForm(s.weights[:0], value)
-	return bytesPosition(s.weights), ok
+	return s.value, ok
 }
 
 // encode appends s in the column's character set. Storing turns a character that

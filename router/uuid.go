@@ -7,7 +7,7 @@ type uuidKey struct{}
 
 func (uuidKey) family() string { return "uuid" }
 
-func (uuidKey) fitsIn(keyType) bool { return true }
+func (uuidKey) fitsIn(domain) bool { return true }
 
 func (u uuidKey) find(v any) (position, bool) { return u.store(v) }
 

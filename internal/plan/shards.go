@@ -75,8 +75,11 @@ func AllShards(t *schema.Table) []int {
 }
 
 func (b *Binding) narrow(keys *Keys, r *router.Router) (shards []int, narrowed bool) {
-	if keys == nil || keys.Range != nil {
+	if keys == nil {
 		return nil, false
+	}
+	if keys.Range != nil {
+		return r.Between(b.end(keys.Range.Low), b.end(keys.Range.High), keys.Range.Below)
 	}
 	if keys.AllOf != nil {
 		for _, k := range keys.AllOf {
@@ -90,11 +93,19 @@ func (b *Binding) narrow(keys *Keys, r *router.Router) (shards []int, narrowed b
 	}
 	found := map[int]bool{}
 	for _, v := range keys.OneOf {
-		shard, ok := r.Find(b.Value(v))
+		value := b.Value(v)
+		if shard, ok := r.Find(value); ok {
+			found[shard] = true
+			continue
+		}
+		// A time near the end of a period is in that one or the next.
+		near, ok := r.Between(value, value, false)
 		if !ok {
 			return nil, false
 		}
-		found[shard] = true
+		for _, shard := range near {
+			found[shard] = true
+		}
 	}
 	for _, k := range keys.AnyOf {
 		more, ok := b.narrow(k, r)
@@ -106,6 +117,14 @@ func (b *Binding) narrow(keys *Keys, r *router.Router) (shards []int, narrowed b
 		}
 	}
 	return slices.Sorted(maps.Keys(found)), true
+}
+
+// end is the value at one end of a range. NULL, which no key is beyond, may pass for an open end.
+func (b *Binding) end(v *Value) any {
+	if v == nil {
+		return nil
+	}
+	return b.Value(*v)
 }
 
 // Intersect keeps those of shards that are also in the sorted list others.

@@ -105,10 +105,45 @@ func (t *Table) Identity() []*Column {
 // Spanning is the unique keys that no single shard can enforce and that the
 // driver must check.
 func (t *Table) Spanning() []*Index {
-	if !t.Sharded() || t.Config.TrustUnique || len(t.Places) == 1 {
+	if !t.Sharded() || len(t.Places) == 1 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(t.Indexes), func(index *Index) bool { return !index.Unique || index.Has(t.Key) })
+	return slices.DeleteFunc(slices.Clone(t.Indexes), func(index *Index) bool { return !index.Unique || !t.Spans(index.Has(t.Key)) })
+}
+
+// Spans reports whether the driver must check a unique key of a sharded table,
+// given whether the shard key is a part of it.
+func (t *Table) Spans(hasKey bool) bool {
+	if hasKey {
+		return !t.Router.Cohesive()
+	}
+	return !t.Config.TrustUnique
+}
+
+// Unopened is the error of a write that needs periods which have no table yet, or
+// which missed a new one. It can run again once the catalog has opened them.
+type Unopened struct {
+	Table   string
+	Periods []router.Day
+}
+
+func (u *Unopened) Error() string {
+	return "shardmysql: table " + u.Table + ": its periods changed each time that the statement ran; run it again"
+}
+
+// CheckOpen returns an *Unopened if rows with some of the keys need that.
+func (t *Table) CheckOpen(keys ...any) error {
+	var periods []router.Day
+	for _, key := range keys {
+		if start, ok := t.Router.Unopened(key); ok {
+			periods = append(periods, start)
+		}
+	}
+	if periods == nil {
+		return nil
+	}
+	slices.Sort(periods)
+	return &Unopened{t.Name, slices.Compact(periods)}
 }
 
 // Has reports whether the whole of the column is a part of the index.

@@ -54,9 +54,14 @@ func (f configFile) read(data []byte) error {
 		f.config.sources = map[entry]string{}
 	}
 	return f.fields(root, "the file", map[string]func(*yaml.Node) error{
-		"databases":   func(n *yaml.Node) error { return f.each(n, "databases", f.database) },
-		"tables":      func(n *yaml.Node) error { return f.each(n, "tables", f.table) },
-		"ids":         func(n *yaml.Node) error { return f.each(n, "ids", f.id) },
+		"databases": func(n *yaml.Node) error { return f.each(n, "databases", f.database) },
+		"tables":    func(n *yaml.Node) error { return f.each(n, "tables", f.table) },
+		"ids":       func(n *yaml.Node) error { return f.each(n, "ids", f.id) },
+		"replicas":  func(n *yaml.Node) error { return listInto(f, n, &f.config.Replicas, "replicas", parseText) },
+		"scatter": func(n *yaml.Node) error {
+			f.config.sources[entry{kind: scatterEntry}] = f.source(n)
+			return into(f, &f.config.Scatter, "scatter", parseText)(n)
+		},
 		"gatherLimit": into(f, &f.config.GatherLimit, "gatherLimit", parseSize),
 	})
 }
@@ -74,7 +79,16 @@ func (f configFile) syntaxError(err error) error {
 
 func (f configFile) database(key, value *yaml.Node) error {
 	var db Database
-	if err := into(f, &db.DSN, "database "+shown(key.Value), parseText)(value); err != nil {
+	what := "database " + shown(key.Value)
+	read := into(f, &db.DSN, what, parseText)
+	if value.Kind == yaml.MappingNode {
+		fields := map[string]func(*yaml.Node) error{
+			"dsn":      read,
+			"replicas": func(n *yaml.Node) error { return listInto(f, n, &db.Replicas, what+": replicas", parseText) },
+		}
+		read = func(n *yaml.Node) error { return f.fields(n, what, fields) }
+	}
+	if err := read(value); err != nil {
 		return err
 	}
 	if _, taken := f.config.Databases[key.Value]; taken {
@@ -96,6 +110,13 @@ func (f configFile) table(key, value *yaml.Node) error {
 		"by":          into(f, &t.By, what+": by", parseText),
 		"shards":      into(f, &t.Shards, what+": shards", parseCount),
 		"databases":   func(n *yaml.Node) error { return f.list(n, what+": databases", &t.Databases) },
+		"locations":   func(n *yaml.Node) error { return listInto(f, n, &t.Locations, what+": locations", parseCount) },
+		"places":      func(n *yaml.Node) error { return f.list(n, what+": places", &t.Places) },
+		"bounds":      func(n *yaml.Node) error { return f.list(n, what+": bounds", &t.Bounds) },
+		"period":      into(f, &t.Period, what+": period", parseText),
+		"zone":        into(f, &t.Zone, what+": zone", parseText),
+		"storedIn":    into(f, &t.StoredIn, what+": storedIn", parseText),
+		"javaType":    into(f, &t.JavaType, what+": javaType", parseText),
 		"name":        into(f, &t.Name, what+": name", parseText),
 		"broadcast":   into(f, &t.Broadcast, what+": broadcast", parseSwitch),
 		"id":          into(f, &t.ID, what+": id", parseText),
@@ -165,16 +186,25 @@ func (f configFile) each(n *yaml.Node, what string, visit func(key, value *yaml.
 
 // list reads a sequence, or one value, of names that may be separated by commas.
 func (f configFile) list(n *yaml.Node, what string, names *[]string) error {
-	for _, item := range items(n) {
-		var text string
-		if err := into(f, &text, what, parseText)(target(item)); err != nil {
-			return err
-		}
-		if text == "" && item == n {
-			break
-		}
+	var texts []string
+	err := listInto(f, n, &texts, what, parseText)
+	for _, text := range texts {
 		for name := range strings.SplitSeq(text, ",") {
 			*names = append(*names, strings.TrimSpace(name))
+		}
+	}
+	return err
+}
+
+// listInto parses a sequence, or one value, into list.
+func listInto[T comparable](f configFile, n *yaml.Node, list *[]T, what string, parse func(string) (T, error)) error {
+	for _, item := range items(n) {
+		var value, zero T
+		if err := into(f, &value, what, parse)(target(item)); err != nil {
+			return err
+		}
+		if value != zero || item != n {
+			*list = append(*list, value)
 		}
 	}
 	return nil

@@ -50,7 +50,7 @@ func (c Config) resolveID(name string) (idgen.Spec, error) {
 	if spec.Worker != nil {
 		spec.Worker = new(*spec.Worker)
 	}
-	databases := map[string]Database{router.Home: {c.DSN, c.Connector}}
+	databases := map[string]Database{router.Home: {DSN: c.DSN, Connector: c.Connector}}
 	maps.Copy(databases, c.Databases)
 	dsns := map[string]string{}
 	for alias, database := range databases {

@@ -1,6 +1,8 @@
 package shardmysql
 
 import (
+	"cmp"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"reflect"
@@ -14,6 +16,10 @@ import (
 	"github.com/shardmysql/shardmysql/router"
 )
 
+// defaultDialTimeout lets a statement fail quickly on a server that is gone. It
+// outlasts two lost attempts to open a TCP connection.
+const defaultDialTimeout = 5 * time.Second
+
 // resolveDatabases fills in the layout's options, servers and databases. Home is the first alias.
 func (c Config) resolveDatabases(l *layout.Layout, aliases []string) error {
 	home, err := parseMySQLDSN(c.DSN)
@@ -23,14 +29,14 @@ func (c Config) resolveDatabases(l *layout.Layout, aliases []string) error {
 	if home.DBName == "" && c.Connector == nil && len(c.Tables) > 0 {
 		return errors.New("shardmysql: the DSN names no database, and sharding needs one to keep its records in; add it after the slash, as in tcp(host:3306)/shop")
 	}
-	l.Options = home
+	l.Options, l.Replicas = home, map[string][]driver.Connector{}
 	if _, params := splitDSN(home.FormatDSN()); params.value("timeTruncate") != "" {
 		if l.TimeTruncate, err = time.ParseDuration(params.value("timeTruncate")); err != nil {
 			return fmt.Errorf("shardmysql: timeTruncate: %w", err)
 		}
 	}
 	servers := serverList{layout: l, byLogin: map[string]int{}, aliases: map[location]string{}}
-	if err := servers.add(router.Home, Database{Connector: c.Connector}, home); err != nil {
+	if err := servers.add(router.Home, Database{Connector: c.Connector, Replicas: c.Replicas}, home); err != nil {
 		return fmt.Errorf("shardmysql: %w", err)
 	}
 	for _, alias := range aliases[1:] {
@@ -80,6 +86,11 @@ func (s *serverList) add(alias string, db Database, options *mysql.Config) error
 		return fmt.Errorf("it is the same database as %q; use that alias, or give each its own database", other)
 	}
 	s.aliases[where] = alias
+	for i, dsn := range db.Replicas {
+		if err := s.addReplica(alias, options.DBName, dsn); err != nil {
+			return fmt.Errorf("replica %d: %w", i+1, err)
+		}
+	}
 
 	l, server := s.layout, len(s.layout.Servers)
 	if db.Connector == nil {
@@ -90,6 +101,9 @@ func (s *serverList) add(alias string, db Database, options *mysql.Config) error
 			return nil
 		}
 		s.byLogin[login.FormatDSN()] = server
+		if alias != router.Home {
+			options.Timeout = cmp.Or(options.Timeout, defaultDialTimeout)
+		}
 		var err error
 		if db.Connector, err = mysql.NewConnector(options); err != nil {
 			return err
@@ -98,6 +112,20 @@ func (s *serverList) add(alias string, db Database, options *mysql.Config) error
 	l.Servers = append(l.Servers, layout.Server{Alias: alias, Connector: db.Connector})
 	l.Databases[alias] = layout.Database{Alias: alias, Server: server, Name: options.DBName}
 	return nil
+}
+
+func (s *serverList) addReplica(alias, database, dsn string) error {
+	options, err := inheritDSN(dsn, s.layout.Options)
+	switch {
+	case err != nil:
+		return err
+	case options.DBName == "" || database != "" && options.DBName != database:
+		return errors.New("its DSN must name the same database as the primary's; write it like user:password@tcp(replica:3306)/database")
+	}
+	options.Timeout = cmp.Or(options.Timeout, defaultDialTimeout)
+	connector, err := mysql.NewConnector(options)
+	s.layout.Replicas[alias] = append(s.layout.Replicas[alias], connector)
+	return err
 }
 
 // inheritDSN parses a database's DSN with the parameters that it takes from home.

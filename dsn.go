@@ -13,16 +13,20 @@ import (
 )
 
 const (
-	shardParam  = "shard"
-	configParam = "shardConfig"
+	shardParam   = "shard"
+	configParam  = "shardConfig"
+	scatterParam = "shardScatter"
 )
 
-// ParseDSN reads a go-sql-driver/mysql DSN that may have two more parameters:
+func ownParams() []string { return []string{shardParam, configParam, scatterParam} }
+
+// ParseDSN reads a go-sql-driver/mysql DSN that may have three more parameters:
 //
 //	shard=orders:user_id:16,users:id:16   table:key:shards, all in the DSN's database
 //	shardConfig=shards.yaml               the URL-escaped path of a file, which is read now
+//	shardScatter=refuse                   see [Config.Scatter]; it overrides the file
 //
-// The DSN of the result has neither. [NewConnector] checks that the parts fit together.
+// The DSN of the result has none of them. [NewConnector] checks that the parts fit together.
 func ParseDSN(dsn string) (Config, error) {
 	c, err := parseDSN(dsn)
 	if err != nil {
@@ -37,7 +41,7 @@ func parseDSN(dsn string) (Config, error) {
 		return Config{}, err
 	}
 	head, params := splitDSN(dsn)
-	ours := func(p dsnParam) bool { return p.name == shardParam || p.name == configParam }
+	ours := func(p dsnParam) bool { return slices.Contains(ownParams(), p.name) }
 	c := Config{DSN: dsn}
 	if slices.ContainsFunc(params, ours) {
 		c.DSN = joinDSN(head, slices.DeleteFunc(slices.Clone(params), ours))
@@ -46,6 +50,7 @@ func parseDSN(dsn string) (Config, error) {
 	if _, err := parseMySQLDSN(c.DSN); err != nil {
 		return Config{}, err
 	}
+	scatter := ""
 	for _, p := range params {
 		if !ours(p) {
 			continue
@@ -58,12 +63,18 @@ func parseDSN(dsn string) (Config, error) {
 			err = fmt.Errorf("%s= is empty; give it a value or remove it", p.name)
 		case p.name == shardParam:
 			err = c.readShardParam(value)
-		default:
+		case p.name == configParam:
 			err = c.readFile(value)
+		default:
+			scatter = value
 		}
 		if err != nil {
 			return Config{}, err
 		}
+	}
+	if scatter != "" {
+		c.Scatter = scatter
+		delete(c.sources, entry{kind: scatterEntry})
 	}
 	return c, nil
 }
@@ -144,10 +155,10 @@ func checkParam(p dsnParam) error {
 	switch {
 	case p.name == "strict":
 		return errors.New("go-sql-driver/mysql no longer has the DSN parameter strict; remove it, and set sql_mode if needed")
-	case p.name == shardParam || p.name == configParam:
+	case slices.Contains(ownParams(), p.name):
 		return fmt.Errorf("%s= is read only from the DSN given to sql.Open or ParseDSN; remove it here", p.name)
 	case strings.HasPrefix(strings.ToLower(p.name), shardParam):
-		return fmt.Errorf("unknown DSN parameter %s; %s", shown(p.name), suggest(p.name, []string{shardParam, configParam}))
+		return fmt.Errorf("unknown DSN parameter %s; %s", shown(p.name), suggest(p.name, ownParams()))
 	case strings.Contains(p.value, "?"+shardParam):
 		return errors.New("malformed DSN; parameters after the first follow an &, not a ?")
 	}

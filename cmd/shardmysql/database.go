@@ -10,8 +10,6 @@ import (
 	"github.com/shardmysql/shardmysql/internal/engine"
 )
 
-func databaseCommands(*globalFlags) []*cobra.Command { return nil }
-
 // withDB lends f the DSN's database, opened with the driver.
 func (g *globalFlags) withDB(f func(*sql.DB) error) error {
 	config, err := g.config()

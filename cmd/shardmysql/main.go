@@ -37,9 +37,13 @@ func main() {
 func newRootCommand() *cobra.Command {
 	var global globalFlags
 	root := newGroup("shardmysql", "Work with the sharded tables and the IDs of the shardmysql driver",
+		newSQLCommand(&global),
+		newExplainCommand(&global),
+		newStatusCommand(&global),
+		newCheckCommand(&global),
+		newRecoverCommand(&global),
 		newIDCommand(&global),
 	)
-	root.AddCommand(databaseCommands(&global)...)
 	root.Example = `  export SHARDMYSQL_DSN='app:pw@tcp(db1:3306)/shop?shardConfig=shards.yaml'
   shardmysql sql --file schema.sql
   shardmysql explain 'SELECT * FROM orders WHERE user_id = ?' 7

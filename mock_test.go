@@ -41,6 +41,14 @@ func (c divertedConn) Prepare(query string) (driver.Stmt, error) {
 	return c.Conn.Prepare(query)
 }
 
+// ExecContext is for transaction statements, which cannot be prepared.
+func (c divertedConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	if len(args) > 0 {
+		return nil, driver.ErrSkip
+	}
+	return c.Conn.(driver.ExecerContext).ExecContext(ctx, query, nil)
+}
+
 func openDiverted(t testing.TB, standIn driver.Conn) *sql.DB {
 	t.Helper()
 	dsn := mysqltest.Shared(t, 0).NewDatabase(t)

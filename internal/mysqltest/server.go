@@ -47,6 +47,8 @@ func Launch(flags ...string) (*Server, error) {
 	}
 	s := &Server{program: p, flags: flags, dir: dir}
 	if err = os.CopyFS(filepath.Join(dir, "data"), os.DirFS(template)); err == nil {
+		// MySQL then makes a new UUID, without which servers cannot replicate each other.
+		_ = os.Remove(filepath.Join(dir, "data", "auto.cnf")) // MariaDB has none
 		// Another process may take the port before the server binds it.
 		for range 3 {
 			if err = s.startOnFreePort(); err == nil {

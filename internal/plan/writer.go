@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -68,13 +69,22 @@ type Writer struct {
 // Build returns the statement that write makes. Where it would have too many
 // placeholders, write is called again and the values become literals.
 func (b *Binding) Build(write func(*Writer)) (string, []driver.NamedValue) {
-	w := &Writer{Binding: b, sql: make([]byte, 0, 512)}
+	w := writers.Get().(*Writer) //nolint:errcheck // the pool holds nothing else
+	*w = Writer{Binding: b, sql: w.sql[:0], args: w.args[:0]}
 	if write(w); b.Binary && len(w.args) > MaxPlaceholders {
-		w = &Writer{Binding: b, sql: w.sql[:0], inline: true}
+		clear(w.args)
+		*w = Writer{Binding: b, sql: w.sql[:0], inline: true}
 		write(w)
 	}
-	return string(w.sql), w.args
+	sql, args := string(w.sql), append([]driver.NamedValue(nil), w.args...)
+	if clear(w.args); cap(w.sql) <= 1<<20 {
+		w.Binding = nil
+		writers.Put(w)
+	}
+	return sql, args
 }
+
+var writers = sync.Pool{New: func() any { return new(Writer) }}
 
 // SQL appends text.
 func (w *Writer) SQL(text ...string) {

@@ -129,8 +129,10 @@ func (r *Router) Unopened(v any) (start Day, ok bool) {
 	if _, placed := r.Store(v); placed {
 		return Undated, false
 	}
-	start, ok = s.periodOf(plain(v), true)
-	return start, ok && start != afterAll
+	if start, ok = s.periodOf(plain(v), true); !ok || start == afterAll {
+		return Undated, false
+	}
+	return start, true
 }
 
 // converted is a DATETIME whose values are moved to another zone to find their

@@ -20,7 +20,8 @@ func (p place) String() string { return p.database + "." + p.table }
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// places lists a table's shards in order, or else its copies.
+// places lists a table's shards, or else its copies. Where the rule says how
+// rows are placed, they are the tables whose names start with its name.
 func (w *World) places(table string) (places []place) {
 	switch r := w.rules[table]; {
 	case r == nil:
@@ -28,6 +29,16 @@ func (w *World) places(table string) (places []place) {
 	case r.Broadcast:
 		for alias := range w.stores {
 			places = append(places, place{alias, table})
+		}
+	case r.Placed != "":
+		for alias, s := range w.stores {
+			names, err := tableNames(s.db)
+			must(w.t, err)
+			for _, name := range names {
+				if name == table || strings.HasPrefix(name, table+"_") {
+					places = append(places, place{alias, name})
+				}
+			}
 		}
 	default:
 		for i := range r.Shards {
@@ -99,14 +110,17 @@ func (w *World) checkTable(table string, want contents) error {
 	return nil
 }
 
-// checkPlacement computes mod in MySQL. For other rules, a shard's first keys
+// checkPlacement computes mod, or what the rule has under placed, in MySQL. For other rules, a shard's first keys
 // must lead the driver to their rows.
 func (w *World) checkPlacement(table string, shard int, p place) error {
 	r, db := w.rules[table], w.Physical(p.database)
-	if r.By == "mod" {
+	if r.By == "mod" || r.Placed != "" {
+		belongs := fmt.Sprintf("(IFNULL(%s, 0) %% %d + %[2]d) %% %[2]d = %d", quote(r.Key), r.Shards, shard)
+		if r.Placed != "" {
+			belongs = fmt.Sprintf("(%s) IN ('%s', '%s')", r.Placed, p.table, p)
+		}
 		var strays int
-		err := db.QueryRow(fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE (IFNULL(%s, 0) %% %d + %[3]d) %% %[3]d <> %d",
-			quote(p.table), quote(r.Key), r.Shards, shard)).Scan(&strays)
+		err := db.QueryRow(fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE (%s) IS NOT TRUE", quote(p.table), belongs)).Scan(&strays)
 		if err == nil && strays > 0 {
 			err = fmt.Errorf("%s holds %d rows of other shards", p, strays)
 		}

@@ -35,7 +35,9 @@ type Spec struct {
 	Layout Layout // Tables if empty
 	// Rules is what a shard config has under "tables:", such as
 	// "orders: {key: user_id, by: mod}". Where a rule leaves out shards or
-	// databases, the World fills them in. Shards must have their default names.
+	// databases, the World fills them in. A rule with other names than the
+	// default ones, or by time, needs "placed:", SQL that computes from a row the
+	// name of its table, or "alias.name". The driver does not see it.
 	Rules      string
 	Shards     int      // 4 if zero
 	Params     string   // DSN parameters for both sides
@@ -69,7 +71,23 @@ type rule struct {
 	Databases []string       `yaml:"databases,omitempty"`
 	Broadcast bool           `yaml:"broadcast,omitempty"`
 	ID        any            `yaml:"id,omitempty"`
+	Placed    string         `yaml:"placed,omitempty"`
 	Others    map[string]any `yaml:",inline"`
+}
+
+func (r *rule) fillIn(shards int, databases []string) {
+	if r.Broadcast || r.Others["places"] != nil {
+		return
+	}
+	if bounds, ok := r.Others["bounds"].([]any); ok {
+		shards = len(bounds) + 1
+	}
+	if r.By != "time" && r.Others["locations"] == nil {
+		r.Shards = cmp.Or(r.Shards, shards)
+	}
+	if r.Databases == nil {
+		r.Databases = databases
+	}
 }
 
 // A store is one of the databases behind the driver, opened directly.
@@ -118,15 +136,11 @@ func (w *World) open() {
 		spread = append(spread, alias)
 	}
 	must(t, yaml.Unmarshal([]byte(w.spec.Rules), &config.Tables))
-	for _, r := range config.Tables {
-		if !r.Broadcast {
-			r.Shards = cmp.Or(r.Shards, w.spec.Shards, 4)
-			if r.Databases == nil {
-				r.Databases = spread
-			}
-		}
+	w.rules = map[string]*rule{}
+	for table, r := range config.Tables {
+		r.fillIn(cmp.Or(w.spec.Shards, 4), spread)
+		w.rules[table], r.Placed = new(*r), ""
 	}
-	w.rules = config.Tables
 
 	text, err := yaml.Marshal(config)
 	must(t, err)

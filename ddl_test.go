@@ -268,7 +268,9 @@ func ddlUniqueUnderWrites(t *testing.T) {
 	draining := spec.Network.Inject(mysqltest.Fault{Action: mysqltest.StallBefore, Match: "`orders_0` COMMENT"})
 	var ddl sync.WaitGroup
 	ddl.Go(func() {
-		ddlFails(t, w.Sharded, "CREATE UNIQUE INDEX one ON orders (qty)", "1062", "Duplicate entry '2'")
+		if _, err := w.Sharded.Exec("CREATE UNIQUE INDEX one ON orders (qty)"); !strings.HasPrefix(fmt.Sprint(err), "Error 1062 (23000): Duplicate entry '2'") {
+			t.Errorf("want the server's bare error, got %v", err)
+		}
 	})
 	<-altered.Struck()
 	tx, err := w.Physical("b").Begin()
@@ -358,7 +360,7 @@ func ddlAdoptedShards(t *testing.T) {
 	for shard := range 3 {
 		ddlMust(t, root, fmt.Sprintf("ALTER TABLE orders_%d ADD late INT", shard))
 	}
-	ddlMust(t, db, "INSERT INTO orders VALUES (1, 1, 1)")
+	ddlMust(t, db, "SELECT late FROM orders WHERE user_id = 1")
 	if got := ddlText(t, db, "SHOW COLUMNS FROM orders LIKE 'late'"); !strings.HasPrefix(got, "late int") {
 		t.Errorf("a column added behind the driver's back is shown as %q", got)
 	}

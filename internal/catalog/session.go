@@ -16,6 +16,7 @@ import (
 	"github.com/shardmysql/shardmysql/internal/catalog/tabledef"
 	"github.com/shardmysql/shardmysql/internal/layout"
 	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 // A Session is a connection of our own, on which the server prints and reads
@@ -125,7 +126,31 @@ func (s *Session) Definition(ctx context.Context, site Site) (*tabledef.Table, e
 	if err != nil {
 		return nil, fmt.Errorf("shardmysql: %s: %w", site, err)
 	}
-	return def, nil
+	return def, s.recoverDefaults(ctx, site, def)
+}
+
+// recoverDefaults asks for the defaults in which MariaDB may have printed ? for
+// a character that utf8mb3 lacks.
+func (s *Session) recoverDefaults(ctx context.Context, site Site, def *tabledef.Table) error {
+	for i, c := range def.Columns {
+		if !s.MariaDB || c.Constant == nil || !strings.Contains(*c.Constant, "?") || strings.HasPrefix(c.Type, "bit") {
+			continue
+		}
+		name := token.QuoteName(c.Name)
+		query := fmt.Sprintf("SELECT DEFAULT(%s), HEX(DEFAULT(%[1]s)) FROM (SELECT 1) one LEFT JOIN (SELECT %[1]s FROM %s LIMIT 0) t ON TRUE", name, site.SQL())
+		err := s.Each(ctx, query, nil, func(rows *sql.Rows) error {
+			var text, hex sql.NullString
+			err := rows.Scan(&text, &hex)
+			if text.Valid && text.String != *c.Constant {
+				def.Columns[i].SetDefault(text.String, "X'"+hex.String+"'")
+			}
+			return err
+		})
+		if err != nil && !unreadable(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Digest tells definitions apart. It is "" for a table that does not exist.

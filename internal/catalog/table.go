@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -55,7 +54,7 @@ func (s *Session) read(ctx context.Context, site Site) (*loaded, error) {
 		}
 		if Digest(after) == l.digest {
 			describe(l.table, before)
-			return l, cmp.Or(s.readLostDefaults(ctx, site, l.table), s.readTriggers(ctx, site, l.table))
+			return l, s.readTriggers(ctx, site, l.table)
 		}
 	}
 }
@@ -91,29 +90,6 @@ func describe(t *schema.Table, def *tabledef.Table) {
 		}
 		t.Indexes = append(t.Indexes, index)
 	}
-}
-
-// readLostDefaults asks for the defaults that may have been printed with ?
-// for what utf8mb3 lacks, as MariaDB does, or in a wide character set.
-func (s *Session) readLostDefaults(ctx context.Context, site Site, t *schema.Table) error {
-	for _, c := range t.Columns {
-		if c.Default == nil || c.Class() != schema.Text && c.Class() != schema.Bytes || !strings.ContainsAny(*c.Default, "?\x00") {
-			continue
-		}
-		query := "SELECT DEFAULT(t." + c.Quoted() + ") FROM (SELECT 1) one LEFT JOIN " + site.SQL() + " t ON FALSE"
-		err := s.Each(ctx, query, nil, func(rows *sql.Rows) error {
-			var value sql.NullString
-			err := rows.Scan(&value)
-			if value.Valid {
-				c.Default = &value.String
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *Session) readTriggers(ctx context.Context, site Site, t *schema.Table) error {

@@ -44,6 +44,10 @@ type parser struct{ *token.Stream }
 func (p parser) between(from, to int) string { return p.Slice(token.Span{From: from, To: to}) }
 
 func (p parser) options(t *Table, span token.Span) {
+	// Without innodb_file_per_table, MySQL shows this from a table's first ALTER on.
+	if p.Is(span.From, "TABLESPACE") && p.Value(span.From+1) == "innodb_system" {
+		span.From += 2
+	}
 	t.Options = p.Slice(span)
 	for i := span.From; i < span.To; i = p.Next(i) {
 		switch {
@@ -56,8 +60,6 @@ func (p parser) options(t *Table, span token.Span) {
 			t.Collation = p.Value(i + 2)
 		case p.Follows(i, "COMMENT", "="):
 			t.Comment = p.At(i + 2)
-		case p.Follows(i, "SYSTEM", "VERSIONING"):
-			t.Versioned = true
 		}
 	}
 }

@@ -24,7 +24,6 @@ type Table struct {
 	Options           string
 	Engine, Collation string
 	Comment           string // a string literal
-	Versioned         bool   // WITH SYSTEM VERSIONING
 }
 
 // Column is a column's definition.
@@ -125,6 +124,14 @@ func clauses[T interface{ Clause() string }](items []T) []string {
 
 // Clause is the column as CREATE TABLE or ADD takes it.
 func (c Column) Clause() string { return token.QuoteName(c.Name) + " " + c.SQL }
+
+// SetDefault replaces a default that is a string with a value and its literal.
+func (c *Column) SetDefault(value, literal string) {
+	s := token.Lex(c.SQL, token.Mode{})
+	if i := s.Find(s.All(), "DEFAULT") + 1; s.Kind(i) == token.String {
+		c.Constant, c.SQL = &value, c.SQL[:s.Tokens[i].Start]+literal+c.SQL[s.Tokens[i].End:]
+	}
+}
 
 // Clause is the constraint as CREATE TABLE or ADD takes it.
 func (c Check) Clause() string { return "CONSTRAINT " + token.QuoteName(c.Name) + " " + c.SQL }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardmysql/shardmysql/internal/admin"
+	"github.com/shardmysql/shardmysql/internal/engine"
 )
 
 const argumentHelp = `Each ARG fills a ?. A whole number is passed as a number, NULL as NULL, and
@@ -49,8 +49,8 @@ connection, up to the first that fails. Stored programs need no DELIMITER.
 				defer opened.Close()
 				script = opened
 			}
-			return global.withDB(func(db *sql.DB) error {
-				return admin.Run(cmd.Context(), db, script, args, newResults(cmd.OutOrStdout(), asJSON))
+			return global.withEngine(cmd, func(e *engine.Engine) error {
+				return admin.Run(cmd.Context(), e, script, args, newResults(cmd.OutOrStdout(), asJSON))
 			})
 		},
 	}

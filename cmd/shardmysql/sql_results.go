@@ -2,44 +2,43 @@ package main
 
 import (
 	"bufio"
-	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/shardmysql/shardmysql/internal/merge"
 )
 
 // eachRow gives f every row as nil, json.Number and string values.
-func eachRow(rows *sql.Rows, f func([]any) error) error {
-	types, err := rows.ColumnTypes()
-	if err != nil {
-		return err
-	}
-	for rows.Next() {
-		row, targets := make([]any, len(types)), make([]any, len(types))
-		for i := range row {
-			targets[i] = &row[i]
-		}
-		if err := rows.Scan(targets...); err != nil {
+func eachRow(rows merge.Typed, f func([]any) error) error {
+	values := make([]driver.Value, len(rows.Columns()))
+	for {
+		if err := rows.Next(values); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		for i, value := range row {
-			row[i] = cell(value, types[i])
+		row := make([]any, len(values))
+		for i, value := range values {
+			_, digits, _ := rows.ColumnTypePrecisionScale(i)
+			row[i] = cell(value, rows.ColumnTypeDatabaseTypeName(i), digits)
 		}
 		if err := f(row); err != nil {
 			return err
 		}
 	}
-	return rows.Err()
 }
 
 // cell is the same whatever the protocol and the DSN's parseTime.
-func cell(value any, column *sql.ColumnType) any {
+func cell(value any, typeName string, digits int64) any {
 	switch v := value.(type) {
 	case nil:
 		return nil
@@ -47,7 +46,7 @@ func cell(value any, column *sql.ColumnType) any {
 		return map[bool]json.Number{false: "0", true: "1"}[v]
 	case time.Time:
 		layout := time.DateTime
-		if _, digits, _ := column.DecimalSize(); column.DatabaseTypeName() == "DATE" {
+		if typeName == "DATE" {
 			layout = time.DateOnly
 		} else if digits > 0 {
 			layout += "." + strings.Repeat("0", int(min(digits, 6)))
@@ -57,23 +56,23 @@ func cell(value any, column *sql.ColumnType) any {
 		}
 		return v.Format(layout)
 	case []byte:
-		switch name := column.DatabaseTypeName(); {
-		case name == "DECIMAL" || strings.HasSuffix(name, "BIGINT"):
+		switch {
+		case typeName == "DECIMAL" || strings.HasSuffix(typeName, "BIGINT"):
 			if json.Valid(v) { // as it is not with ZEROFILL
 				return json.Number(v)
 			}
-		case strings.HasSuffix(name, "BINARY") || strings.HasSuffix(name, "BLOB") || name == "BIT" || name == "GEOMETRY" || !utf8.Valid(v):
+		case strings.HasSuffix(typeName, "BINARY") || strings.HasSuffix(typeName, "BLOB") || typeName == "BIT" || typeName == "GEOMETRY" || !utf8.Valid(v):
 			return fmt.Sprintf("0x%X", v)
 		}
 		return string(v)
 	case string:
-		return cell([]byte(v), column)
+		return cell([]byte(v), typeName, digits)
 	}
 	text, _ := json.Marshal(value) // a finite number
 	return json.Number(text)
 }
 
-func counts(result sql.Result) (affected, id int64) {
+func counts(result driver.Result) (affected, id int64) {
 	// A statement that has no ID to tell may say so with an error.
 	affected, _ = result.RowsAffected()
 	id, _ = result.LastInsertId()
@@ -83,7 +82,7 @@ func counts(result sql.Result) (affected, id int64) {
 // jsonResults prints one object a line.
 type jsonResults struct{ out *bufio.Writer }
 
-func (r jsonResults) Done(result sql.Result) error {
+func (r jsonResults) Done(result driver.Result) error {
 	var affected, id int64
 	if result != nil {
 		affected, id = counts(result)
@@ -92,15 +91,12 @@ func (r jsonResults) Done(result sql.Result) error {
 	return r.out.Flush()
 }
 
-func (r jsonResults) Rows(rows *sql.Rows) error {
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
+func (r jsonResults) Rows(rows merge.Typed) error {
+	columns := rows.Columns()
 	names, _ := json.Marshal(columns)
 	fmt.Fprintf(r.out, `{"columns":%s,"rows":[`, names)
 	separator := ""
-	err = eachRow(rows, func(row []any) error {
+	err := eachRow(rows, func(row []any) error {
 		text, err := json.Marshal(row)
 		if err == nil {
 			_, err = fmt.Fprintf(r.out, "%s%s", separator, text)
@@ -117,7 +113,7 @@ func (r jsonResults) Rows(rows *sql.Rows) error {
 // textResults prints tables.
 type textResults struct{ out *bufio.Writer }
 
-func (r textResults) Done(result sql.Result) error {
+func (r textResults) Done(result driver.Result) error {
 	fmt.Fprint(r.out, "OK")
 	if result != nil {
 		affected, id := counts(result)
@@ -130,15 +126,12 @@ func (r textResults) Done(result sql.Result) error {
 }
 
 // Rows prints a table for each so many rows, since the widths need them all in memory.
-func (r textResults) Rows(rows *sql.Rows) error {
+func (r textResults) Rows(rows merge.Typed) error {
 	const pageRows = 1000
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
+	columns := rows.Columns()
 	var page [][]any
 	var total int64
-	err = eachRow(rows, func(row []any) error {
+	err := eachRow(rows, func(row []any) error {
 		if total++; len(page) == pageRows {
 			r.table(columns, page)
 			page = page[:0]

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/shardmysql/shardmysql/internal/schema"
 )
 
 // mostExamples is how many of a shard's misplaced rows are named.
@@ -58,12 +60,16 @@ func (c *tableCheck) route(ctx context.Context, s *session, shard Location, t *t
 		identity = slices.Delete(identity, i, i+1)
 	}
 	terms := columnTerms(append(identity, c.table.Key)...)
-	row := make([]any, len(terms))
+	row, isText := make([]any, len(terms)), c.table.Key.Class() == schema.Text
 	query := "SELECT " + strings.Join(list(terms, term.readable), ", ") + " FROM " + shard.quoted
 	return s.each(ctx, query, nil, pointers(row), func() {
 		t.rows++
 		m.count()
-		right, ok := c.table.Router.Store(row[len(row)-1])
+		key := row[len(row)-1]
+		if text, ok := key.([]byte); ok && isText {
+			key = string(text) // bytes would have to be in the column's character set
+		}
+		right, ok := c.table.Router.Store(key)
 		if ok && right == shard.Shard {
 			return
 		}

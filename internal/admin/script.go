@@ -1,23 +1,25 @@
 package admin
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/engine"
+	"github.com/shardmysql/shardmysql/internal/merge"
 	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 // Output takes the results of a script as they come.
 type Output interface {
 	// Rows takes one result set, and does not close it.
-	Rows(*sql.Rows) error
+	Rows(merge.Typed) error
 	// Done takes the end of a statement without rows. The result is nil unless it was DML.
-	Done(sql.Result) error
+	Done(driver.Result) error
 }
 
 var (
@@ -26,23 +28,20 @@ var (
 	errOneStatement = errors.New("arguments need exactly one statement")
 )
 
-// Run runs the statements of a script on one connection of the driver, up to the
+// Run runs the statements of a script on one logical connection, up to the
 // first that fails. It holds one statement at a time. A script with arguments
 // must be a single statement.
-func Run(ctx context.Context, db *sql.DB, script io.Reader, args []any, out Output) error {
-	conn, err := db.Conn(ctx)
+func Run(ctx context.Context, e *engine.Engine, script io.Reader, args []any, out Output) error {
+	conn, err := e.Connect(ctx)
 	if err != nil {
-		return err
+		return blame(e, home, err)
 	}
 	defer conn.Close()
 	statements := splitter{source: script, line: 1}
 	uncommitted := false
 	for {
-		mode, inTransaction, err := sessionOf(conn)
-		if err != nil {
-			return err
-		}
-		uncommitted = uncommitted && inTransaction
+		session := conn.Session()
+		mode := token.NewMode(session.SQLMode, session.MariaDB, session.VersionNumber)
 		s, err := statements.next(mode)
 		switch {
 		case errors.Is(err, io.EOF) && uncommitted:
@@ -60,18 +59,8 @@ func Run(ctx context.Context, db *sql.DB, script io.Reader, args []any, out Outp
 		if err := s.run(ctx, conn, args, out); err != nil {
 			return fmt.Errorf("line %d: %w", s.line, err)
 		}
-		uncommitted = uncommitted || s.writes
+		uncommitted = (uncommitted || s.writes) && conn.InTransaction()
 	}
-}
-
-func sessionOf(conn *sql.Conn) (mode token.Mode, inTransaction bool, err error) {
-	err = conn.Raw(func(raw any) error {
-		logical := raw.(interface{ Logical() *engine.Conn }).Logical()
-		s := logical.Session()
-		mode, inTransaction = token.NewMode(s.SQLMode, s.MariaDB, s.VersionNumber), logical.InTransaction()
-		return nil
-	})
-	return mode, inTransaction, err
 }
 
 type statement struct {
@@ -82,37 +71,50 @@ type statement struct {
 	delimiter bool
 }
 
-func (s statement) run(ctx context.Context, conn *sql.Conn, args []any, out Output) error {
+func (s statement) run(ctx context.Context, conn *engine.Conn, args []any, out Output) error {
 	if s.delimiter {
 		return errDelimiter
 	}
+	request := engine.Request{SQL: s.sql}
+	for i, value := range args {
+		request.Args = append(request.Args, driver.NamedValue{Ordinal: i + 1, Value: value})
+	}
 	// Only Exec tells a count, and only Query shows rows.
 	if s.writes && !s.returning {
-		result, err := conn.ExecContext(ctx, s.sql, args...)
+		result, err := conn.Exec(ctx, request)
 		if err != nil {
 			return err
 		}
 		return out.Done(result)
 	}
-	rows, err := conn.QueryContext(ctx, s.sql, args...)
+	rows, err := conn.Query(ctx, request)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	shown := false
-	for more := true; more; more = rows.NextResultSet() {
-		columns, err := rows.Columns()
-		if len(columns) > 0 {
-			shown, err = true, out.Rows(rows)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(rows.Err(), rows.Close()); err != nil || shown {
+	shown, err := show(rows, out)
+	if err := cmp.Or(err, rows.Close()); err != nil || shown {
 		return err
 	}
 	return out.Done(nil)
+}
+
+// show passes on each result set that has columns, of which a CALL can give many.
+func show(rows driver.Rows, out Output) (shown bool, err error) {
+	for err == nil {
+		if typed, ok := rows.(merge.Typed); ok && len(rows.Columns()) > 0 {
+			if shown, err = true, out.Rows(typed); err != nil {
+				return true, err
+			}
+		}
+		err = io.EOF
+		if sets, ok := rows.(driver.RowsNextResultSet); ok && sets.HasNextResultSet() {
+			err = sets.NextResultSet()
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return shown, nil
+	}
+	return shown, err
 }
 
 // A splitter cuts a text into statements while it reads it.

@@ -178,7 +178,7 @@ func NewDirect(sql Template, refs []Ref, params int) *Direct {
 		}
 	}
 	if next == params {
-		shards := 0
+		shards := 1 // a query without tables runs as shard 0
 		for _, ref := range refs {
 			shards = max(shards, len(ref.Table.Places))
 		}

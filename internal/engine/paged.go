@@ -4,15 +4,13 @@ import (
 	"bytes"
 	"database/sql/driver"
 	"errors"
-	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/shardmysql/shardmysql/internal/merge"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/schema"
-	"github.com/shardmysql/shardmysql/internal/txn"
-	"github.com/shardmysql/shardmysql/router"
 )
 
 const (
@@ -33,7 +31,7 @@ func (s *scatter) paged() (*merge.Rows, error) {
 		return nil, nil
 	}
 	types, _ := s.keyTypes(s.Paging) // all are columns
-	order := newSorting(s.Paging, types, len(s.Keys), true)
+	order := newSorting(s.Paging, types, len(s.Paging), true)
 	if order == nil {
 		return nil, nil
 	}
@@ -52,21 +50,76 @@ func (s *scatter) paged() (*merge.Rows, error) {
 			s.Args[i].Value = bytes.Clone(b)
 		}
 	}
-	width := s.described.Width() + len(order.helpers)
-	var pagers []merge.Iterator
-	for _, g := range s.groups {
-		for _, shard := range g.shards {
-			pagers = append(pagers, &pager{scatter: s, order: order, shard: shard, width: width, left: s.window.reach()})
-		}
-	}
-	for _, p := range pagers {
-		// All start now, so that an error is Query's and each server has its snapshot.
-		if err := p.(*pager).start(len(pagers)); err != nil { //nolint:errcheck // made above
+	limit, starts := s.window, map[int][]any{}
+	if limit.offset > pagedFrom {
+		var err error
+		if starts, err = s.skip(types); err != nil {
 			return nil, err
 		}
+		limit.offset = 0
 	}
-	s.sent += len(pagers)
-	return merge.NewRows(s.described, merge.Limit(order.merge(pagers, width), s.window.offset, s.window.count), width), nil
+	width := s.described.Width() + len(order.helpers)
+	pagers, err := s.pagers(order, width, limit.reach(), starts)
+	if err != nil {
+		return nil, err
+	}
+	return merge.NewRows(s.described, merge.Limit(order.merge(iterators(pagers), width), limit.offset, limit.count), width), nil
+}
+
+// skip passes the rows before OFFSET by their keys alone, and returns the last that
+// it passed in each shard.
+func (s *scatter) skip(types []*schema.Column) (map[int][]any, error) {
+	keysOnly := *s
+	keysOnly.Scatter = &plan.Scatter{Items: plan.SQL(" 1"), From: s.From, Paging: slices.Clone(s.Paging)}
+	for i := range keysOnly.Paging {
+		keysOnly.Paging[i].Item = -1
+	}
+	order := newSorting(keysOnly.Paging, types, len(s.Paging), true)
+	width := 1 + len(order.helpers)
+	pagers, err := keysOnly.pagers(order, width, s.window.offset+1, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Asking for one row more makes every pager's current row one that is not passed.
+	err = merge.Each(merge.Limit(order.merge(iterators(pagers), width), s.window.offset, 1), width, func([]driver.Value) error { return nil })
+	starts := map[int][]any{}
+	for _, p := range pagers {
+		starts[p.shard] = p.position(p.previous)
+	}
+	return starts, err
+}
+
+// pagers starts one for each shard, so that an error is Query's own and each
+// server has its snapshot.
+func (s *scatter) pagers(order *sorting, width int, reach uint64, starts map[int][]any) (pagers []*pager, err error) {
+	shards := 0
+	for _, g := range s.groups {
+		shards += len(g.shards)
+	}
+	rows := 100
+	if reach < math.MaxInt32 {
+		rows = min(int(reach)/shards*9/8+20, 2000) // a shard's likely share
+	}
+	for _, g := range s.groups {
+		turn := &sync.Mutex{}
+		for _, shard := range g.shards {
+			p := &pager{scatter: s, order: order, shard: shard, width: width, turn: turn, rows: rows, bytes: pagesBytes / shards, left: reach}
+			if p.page, err = p.read(starts[shard]); err != nil {
+				return nil, err
+			}
+			pagers = append(pagers, p)
+		}
+	}
+	s.sent += shards
+	return pagers, nil
+}
+
+func iterators(pagers []*pager) []merge.Iterator {
+	all := make([]merge.Iterator, len(pagers))
+	for i, p := range pagers {
+		all[i] = p
+	}
+	return all
 }
 
 // few returns the result if the filter leaves only a few rows.
@@ -91,130 +144,3 @@ func (s *scatter) few() (*merge.Rows, error) {
 	return merge.NewRows(s.described, merge.Limit(b, s.window.offset, s.window.count), 0), nil
 }
 
-// A pager reads one shard in order, each page from after the last row of the one before.
-type pager struct {
-	*scatter
-	order        *sorting
-	shard, width int
-	page         *merge.Buffer
-	rows, bytes  int    // what the next page may hold
-	left         uint64 // rows that LIMIT can still reach
-	ended        bool
-}
-
-func (p *pager) start(shards int) error {
-	p.bytes, p.rows = pagesBytes/shards, 100
-	if p.left < math.MaxInt32 {
-		p.rows = min(int(p.left)/shards*9/8+20, 1000) // its likely share
-	}
-	return p.read(nil)
-}
-
-func (p *pager) Next(row []driver.Value) error {
-	err := p.page.Next(row)
-	if err == nil || p.ended {
-		return err
-	}
-	if err := p.read(p.page.Rows[len(p.page.Rows)-1]); err != nil {
-		return err
-	}
-	return p.page.Next(row)
-}
-
-func (p *pager) Close() error { return nil }
-
-func (p *pager) read(after []driver.Value) error {
-	asked := min(uint64(p.rows), p.left)
-	scope := p.scope(p.shard)
-	if after != nil {
-		scope.Filter = func(w *plan.Writer) { p.writeAfter(w, after, scope) }
-	}
-	rows, err := p.open(scope.Server, txn.Read, p.call(func(w *plan.Writer) {
-		p.writeSelect(w, p.order, scope)
-		w.SQL(" ORDER BY ")
-		for i, key := range p.Paging {
-			w.Comma(i)
-			if w.Template(key.SQL, scope); key.Descending {
-				w.SQL(" DESC")
-			}
-		}
-		writeLimit(w, window{count: asked})
-	}))
-	if err != nil {
-		return err
-	}
-	if len(rows.Columns()) != p.width {
-		_ = rows.Close() // the change is the cause
-		return errors.New("shardmysql: table " + p.table.Name + " was altered during the query; run it again")
-	}
-	p.page = &merge.Buffer{}
-	err = merge.Each(rows, p.width, func(row []driver.Value) error {
-		if p.page.Add(row); p.page.Size > 2*p.bytes {
-			return errPageFull
-		}
-		return nil
-	})
-	got := len(p.page.Rows)
-	p.left -= uint64(got)
-	if p.ended = p.left == 0 || err == nil && uint64(got) < asked; got > 0 {
-		p.rows = max(1, min(p.bytes/(p.page.Size/got), 16*p.rows))
-		if p.window.count < math.MaxInt32 {
-			p.rows = min(p.rows, 2*got)
-		}
-	}
-	if errors.Is(err, errPageFull) || errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-// writeAfter writes the condition for the rows that follow one in the order. It is
-// spelled out with OR, which the server turns into ranges of the index.
-func (p *pager) writeAfter(w *plan.Writer, row []driver.Value, scope *plan.Scope) {
-	compare := func(i int, operator string) {
-		key := p.Paging[i]
-		value := row[p.order.at(p.order.values[i], p.width)]
-		if text, ok := value.([]byte); ok {
-			switch key.Column.Class() {
-			case schema.Integer, schema.Decimal:
-				value = router.Decimal(text)
-			case schema.Bytes:
-				value = router.Hex(text)
-			default:
-				value = string(text)
-			}
-		}
-		w.SQL("(")
-		w.Template(key.SQL, scope)
-		switch {
-		case value != nil:
-			w.SQL(operator)
-			if w.Computed(value); operator == " < " && key.Column.Nullable {
-				w.SQL(" OR ")
-				w.Template(key.SQL, scope)
-				w.SQL(" <=> NULL")
-			}
-		case operator == " < ":
-			w.SQL(" < NULL") // nothing comes before NULL
-		case operator == " > ":
-			w.SQL(" IS NOT NULL")
-		default:
-			w.SQL(" <=> NULL")
-		}
-		w.SQL(")")
-	}
-	w.SQL("(FALSE")
-	for last, key := range p.Paging {
-		w.SQL(" OR ")
-		for i := range last {
-			compare(i, " = ")
-			w.SQL(" AND ")
-		}
-		if key.Descending {
-			compare(last, " < ")
-		} else {
-			compare(last, " > ")
-		}
-	}
-	w.SQL(")")
-}

@@ -24,7 +24,7 @@ func (a *alteration) fail(ctx context.Context, at catalog.Site, cause error) err
 		return a.stopped(t, sites[:pending.Done], at, cause)
 	}
 	if err := a.undo(ctx); err != nil {
-		return fmt.Errorf("shardmysql: table %s: the statement failed with %q, and undoing it on %s stopped; any ALTER TABLE finishes that: %w",
+		return fmt.Errorf("shardmysql: table %s: the statement failed (%w), and undoing it on %s stopped; any ALTER TABLE finishes that: %w",
 			t.Table, a.cat.Logical(cause), describe(sites[:pending.Done]), err)
 	}
 	return cause

@@ -53,8 +53,9 @@ func (m *mapping) view(ctx context.Context, name string, sizes bool) (string, er
 	case schema != "" && table != "":
 		filter = m.visible(schema, table)
 	case strings.EqualFold(name, "CHECK_CONSTRAINTS"): // MySQL's does not name the table
-		filter = "(CONSTRAINT_SCHEMA, CONSTRAINT_NAME) IN (SELECT CONSTRAINT_SCHEMA, CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS " +
-			"WHERE CONSTRAINT_TYPE = 'CHECK' AND " + m.visible("TABLE_SCHEMA", "TABLE_NAME") + ")"
+		// The LIMIT makes the server read the list once, and not for each constraint.
+		filter = "(CONSTRAINT_SCHEMA, CONSTRAINT_NAME) IN (SELECT * FROM (SELECT CONSTRAINT_SCHEMA s, CONSTRAINT_NAME n FROM information_schema.TABLE_CONSTRAINTS " +
+			"WHERE CONSTRAINT_TYPE = 'CHECK' AND " + m.visible("TABLE_SCHEMA", "TABLE_NAME") + " LIMIT 18446744073709551615) visible)"
 	default:
 		return "", nil
 	}

@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/shardmysql/shardmysql/internal/plan"
@@ -54,24 +56,48 @@ func (u *unit) changes(t *table, list []assignment) map[*schema.Column]assignmen
 	return changes
 }
 
-// predictable refuses a value that is computed apart from the statement but
-// reads a column that the statement has assigned by then.
-func (u *unit) predictable(a assignment, list []assignment, edits splice) error {
+// predicted is an assignment's value for a query that runs before the statement.
+// A column that the statement has assigned by then stands for what it was given.
+func (u *unit) predicted(a assignment, list []assignment, edits splice) (plan.Template, error) {
+	const mostParts = 10_000
 	if a.value == nil {
-		return nil
+		return plan.SQL(u.omitted(a.target.def())), nil
 	}
+	t, own := a.target.table, splice{}
+	maps.Copy(own, edits)
 	for _, c := range u.columnsIn(a.value.Span) {
 		// A column inside an edit is the new row's, as in VALUES(column).
-		if edits[c.From] == nil && edits[c.From-2] == nil || !u.Is(0, "INSERT") {
-			if slices.ContainsFunc(list, func(earlier assignment) bool {
-				return earlier.From < a.From && c.table == a.target.table && c.def() != nil && earlier.target.def() == c.def() && !u.keeps(earlier)
-			}) {
-				return refusal.New(a.target.table.def.Name, "the value for "+a.target.name+" reads "+c.name+", which the same statement assigns before it",
-					"assign "+a.target.name+" first, or repeat the expression")
-			}
+		if c.table != t || c.def() == nil || u.Is(0, "INSERT") && (edits[c.From] != nil || edits[c.From-2] != nil) {
+			continue
 		}
+		earlier, assigned := u.changes(t, list[:slices.Index(list, a)])[c.def()]
+		if !assigned {
+			continue
+		}
+		value, err := u.predicted(earlier, list, edits)
+		if err != nil {
+			return nil, err
+		}
+		castable := slices.Contains([]schema.Class{schema.Integer, schema.Decimal, schema.Text, schema.Date, schema.JSON}, c.def().Class())
+		if !castable || len(t.block.tables) > 1 || len(value) > mostParts || u.marked(earlier.Span, volatile|pinned) || earlier.value == nil && c.def().DefaultSQL != "" {
+			return nil, refusal.New(t.def.Name, "the value for "+a.target.name+" reads "+c.name+", which the same statement assigns before it",
+				"assign "+a.target.name+" first, or repeat the expression")
+		}
+		own.replace(c.Span, asColumn(c.def(), value))
 	}
-	return nil
+	return u.render(a.value.Span, own).Wrap("(", ")"), nil
+}
+
+// omitted is the literal for a column's constant default.
+func (u *unit) omitted(c *schema.Column) string {
+	switch v := c.Omitted().(type) {
+	case nil:
+		return "NULL"
+	case string:
+		return u.Mode.QuoteString(v)
+	default:
+		return fmt.Sprint(v)
+	}
 }
 
 // outcome plans how to tell what the assignments do to t's key and to the unique
@@ -105,15 +131,11 @@ func (u *unit) outcome(t *table, list []assignment, edits splice) (plan.Outcome,
 		switch {
 		case !assigned && c.OnUpdateNow, assigned && a.value == nil && c.DefaultSQL != "":
 			return plan.Outcome{}, nil, refusal.New(t.def.Name, "column "+c.Name+" decides a row's shard or uniqueness and would be changed by its own definition", "assign it a value")
-		case assigned && a.value == nil && c.Default == nil:
-			value = plan.SQL("NULL")
-		case assigned && a.value == nil:
-			value = plan.SQL(u.Mode.QuoteString(*c.Default))
 		case assigned:
-			if err := u.predictable(a, list, edits); err != nil {
+			var err error
+			if value, err = u.predicted(a, list, edits); err != nil {
 				return plan.Outcome{}, nil, err
 			}
-			value = u.render(a.value.Span, edits).Wrap("(", ")")
 		}
 		items = append(items, value)
 		switch {
@@ -128,5 +150,11 @@ func (u *unit) outcome(t *table, list []assignment, edits splice) (plan.Outcome,
 	if items != nil {
 		items = append(items, plan.Join(append(same, plan.SQL("TRUE")), " AND ").Wrap("IF(", ", 0, 1)"))
 	}
-	return plan.Outcome{Watch: w.Watch}, items, nil
+	all := watcher{table: t.def, mode: u.Mode}
+	if w.Key != nil {
+		for _, index := range t.def.Spanning() {
+			all.watchUnique(index)
+		}
+	}
+	return plan.Outcome{Watch: w.Watch, Spanning: all.Uniques}, items, nil
 }

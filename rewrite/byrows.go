@@ -60,7 +60,16 @@ func (c *change) target(t *table, locked splice) (*plan.Target, []plan.Template,
 	}
 	if c.deletes {
 		target.Prefix = plan.Gap(plan.Table, 0).Wrap("DELETE "+ignore+"FROM ", " WHERE ")
-		target.InOrder = len(c.block.order) > 0 && len(t.def.Children) > 0
+		returning := c.block.clauses[returningClause]
+		target.InOrder = returning.Len() > 0 || len(c.block.order) > 0 && (len(t.def.Children) > 0 || t.def.Triggers.Delete)
+		if returning.Len() > 0 {
+			if c.hasSubquery(returning) || c.marked(returning, pinned) {
+				return nil, nil, refusal.New(t.alias, "RETURNING cannot read other tables or home's connection in a DELETE across shards", "return the columns alone")
+			}
+			if target.Suffix = c.render(returning, c.renamed()).Wrap(" ", ""); t.ref != 0 && target.Suffix.Has(plan.Table) {
+				return nil, nil, refusal.New(t.alias, "RETURNING names its columns with their table", "leave the table's name out")
+			}
+		}
 		return target, nil, nil
 	}
 	outcome, items, err := c.outcome(t, c.assignments, locked)
@@ -83,11 +92,15 @@ func (c *change) target(t *table, locked splice) (*plan.Target, []plan.Template,
 			list = append(list, c.render(a.Span, c.common))
 			continue
 		}
-		if err := c.predictable(a, c.assignments, nil); err != nil && len(c.block.tables) == 1 {
-			return nil, nil, err
-		}
-		if watched < 0 {
-			watched, items = len(items), append(items, c.render(a.value.Span, locked))
+		if watched < 0 || changes[a.target.def()] != a {
+			// In an UPDATE of several tables, the order of the assignments is not defined.
+			value := c.render(a.value.Span, locked)
+			if len(c.block.tables) == 1 {
+				if value, err = c.predicted(a, c.assignments, locked); err != nil {
+					return nil, nil, err
+				}
+			}
+			watched, items = len(items), append(items, value)
 			target.Cells++
 		}
 		list = append(list, plan.Gap(plan.Cell, watched).Wrap(token.QuoteName(a.target.name)+" = ", ""))

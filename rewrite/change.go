@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/shardmysql/shardmysql/internal/plan"
-	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/token"
 )
@@ -130,12 +129,26 @@ func (c *change) plan() (*plan.Change, error) {
 	if !watched {
 		p.Direct = plan.NewDirect(whole, c.refs, c.params)
 	}
-	if p.Rows, p.Refusal = c.byRows(whole); p.Returning {
-		p.Rows, p.Refusal = nil, refusal.New(c.targets[0].alias, "DELETE ... RETURNING cannot be ordered, limited or joined across shards",
-			"SELECT the rows FOR UPDATE and delete them by primary key")
-		p.Limited = p.Limited || len(b.order) > 0
+	p.Limited = p.Limited || p.Returning && len(b.order) > 0
+	if p.Rows, p.Refusal = c.byRows(whole); p.PerShard && !watched && len(b.tables) == 1 {
+		c.planPerShard(p, renamed)
 	}
 	return p, nil
+}
+
+// planPerShard adds the forms that spare a statement on one table some shards.
+func (c *change) planPerShard(p *plan.Change, renamed splice) {
+	b, t := c.block, c.targets[0]
+	where := b.clauses[whereClause]
+	if where.Len() > 0 && len(c.tables) == 1 && !c.marked(where, volatile|fullText) && !c.uses.SetsID {
+		p.Matches = plan.Concat(plan.SQL(" FROM "), c.render(c.from, renamed), c.render(where, renamed).Wrap(" ", " LIMIT 1 FOR UPDATE"))
+	}
+	limit := b.clauses.body(limitClause)
+	if v, ok := c.value(limit); ok && c.deletes && len(b.order) == 0 && t.def.Identity() == nil {
+		edits := renamed.clone()
+		edits.replace(limit, plan.Gap(plan.Reach, 0))
+		p.Counted, p.Limit = c.whole(edits), &v
+	}
 }
 
 // guard plans the usual form in which ORMs assign keys: all columns of one row,

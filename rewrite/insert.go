@@ -25,6 +25,7 @@ type insertion struct {
 	aliases   token.Span // of its columns
 	updates   []assignment
 	returning bool
+	selected  []*column // those of the source that the tail reads
 }
 
 func (u *unit) outlineInsert() *insertion {
@@ -159,12 +160,13 @@ func (n *insertion) plan() (*plan.Insert, error) {
 		list = " (" + strings.Join(quoted, ", ") + ")"
 	}
 	p.Head = head.Wrap(n.Text[:n.Tokens[0].Start], list+" VALUES ")
+	source := n.widenSource(p)
 	if err := n.planTail(p); err != nil {
 		return nil, err
 	}
 	if n.source.Len() > 0 {
 		var err error
-		if p.Select, err = n.lockedSelect(n.render(n.source, nil)); err != nil {
+		if p.Select, err = n.lockedSelect(source); err != nil {
 			return nil, err
 		}
 		return p, n.checkSource(p)
@@ -196,7 +198,7 @@ func (n *insertion) planColumns(p *plan.Insert) error {
 			return err
 		}
 		// To find the row that an upsert hits takes all unique keys, in their order.
-		all := p.Upsert != nil || p.Conflict != plan.Fail && len(def.Spanning()) > 0
+		all := p.Upsert != nil || p.Conflict == plan.Update && (len(def.Spanning()) > 0 || len(n.rows) != 1 && slices.ContainsFunc(def.Columns, isAutomatic))
 		for _, index := range def.Indexes {
 			if index.Unique && (all || slices.Contains(def.Spanning(), index)) {
 				w.watchUnique(index)
@@ -233,6 +235,9 @@ func (n *insertion) planTail(p *plan.Insert) error {
 	if !n.target.plain {
 		edits = n.renamed()
 	}
+	for i, c := range n.selected[:p.Extra] {
+		edits.replace(c.Span, plan.Gap(plan.Cell, i))
+	}
 	if n.aliases.Len() > 0 && p.Given >= 0 {
 		list := n.Slice(n.aliases)
 		for i := p.Given; i < len(p.Columns); i++ {
@@ -247,15 +252,35 @@ func (n *insertion) planTail(p *plan.Insert) error {
 	return nil
 }
 
+// widenSource is the query of INSERT ... SELECT, with an item for each of its
+// columns that ON DUPLICATE KEY UPDATE reads, if that leaves its rows the same.
+func (n *insertion) widenSource(p *plan.Insert) plan.Template {
+	s := n.source
+	for _, c := range n.columnsIn(n.tail) {
+		if s.Len() > 0 && c.sure && c.table == nil && !c.doubt {
+			n.selected = append(n.selected, c)
+		}
+	}
+	from := n.Find(s, "FROM")
+	if n.selected == nil || p.Upsert != nil || !n.Is(s.From, "SELECT") || from == s.To ||
+		n.Find(s, "DISTINCT", "DISTINCTROW", "GROUP", "UNION", "EXCEPT", "INTERSECT") < s.To {
+		return n.render(s, nil)
+	}
+	items := []plan.Template{n.render(between(s.From, from), nil)}
+	for i, c := range n.selected {
+		items = append(items, n.render(c.Span, nil).Wrap("", " AS "+plan.Helper("read", i)))
+	}
+	p.Extra = len(n.selected)
+	return plan.Concat(plan.Join(items, ", "), n.render(between(from, s.To), nil).Wrap(" ", ""))
+}
+
 // checkSource refuses what cannot be done once the query's rows have become VALUES.
 func (n *insertion) checkSource(p *plan.Insert) error {
 	if !n.target.sharded() && !readsShards(p.Select) {
 		return nil
 	}
-	for _, c := range n.columnsIn(n.tail) {
-		if c.sure && c.table == nil && !c.doubt {
-			return refusal.New(n.target.alias, "ON DUPLICATE KEY UPDATE reads "+c.name+" of the SELECT", "insert that value and refer to it with VALUES(column)")
-		}
+	if len(n.selected) > p.Extra {
+		return refusal.New(n.target.alias, "ON DUPLICATE KEY UPDATE reads "+n.selected[0].name+" of the SELECT", "insert that value and refer to it with VALUES(column)")
 	}
 	for _, c := range p.Columns[max(p.Given, 0):] {
 		if c.DefaultSQL != "" {

@@ -27,8 +27,11 @@ func (n *insertion) planUpsert(p *plan.Insert, w *watcher) error {
 			return refusal.New(n.target.alias, "the new value of "+c.Name+" in ON DUPLICATE KEY UPDATE cannot be known beforehand",
 				"put it in the VALUES and assign VALUES("+c.Name+")")
 		}
-		if a.value != nil {
-			matter = append(matter, a.value)
+		// Its value may rest on any assignment before it.
+		for _, earlier := range n.updates[:slices.Index(n.updates, a)+1] {
+			if earlier.value != nil && (earlier == a || n.readsRow(a)) {
+				matter = append(matter, earlier.value)
+			}
 		}
 		taken := a.value != nil && len(a.value.columns) == 1
 		if taken {
@@ -41,6 +44,13 @@ func (n *insertion) planUpsert(p *plan.Insert, w *watcher) error {
 	up.Outcome, items, err = n.outcome(n.target, n.updates, n.newRowEdits(p, w.add, matter))
 	up.Items, p.Upsert = plan.Join(items, ", "), up
 	return err
+}
+
+// readsRow reports whether an assignment reads the row that is updated.
+func (n *insertion) readsRow(a assignment) bool {
+	return a.value != nil && slices.ContainsFunc(a.value.columns, func(c *column) bool {
+		return c.table == n.target && !n.Is(c.From-2, "VALUES", "VALUE")
+	})
 }
 
 // newRowEdits makes holes of the new row's columns, in the given values or in all.

@@ -76,7 +76,8 @@ func (n *insertion) planEvaluations(p *plan.Insert, e *evaluations) error {
 	const perQuery = 200
 	for from := 0; from < len(e.sql); from += perQuery {
 		to := min(from+perQuery, len(e.sql))
-		d := n.derive(plan.Join(e.sql[from:to], ", ").Wrap("SELECT ", ""))
+		// Only a query with a table makes MariaDB forget earlier warnings.
+		d := n.derive(plan.Join(e.sql[from:to], ", ").Wrap("SELECT ", " FROM (SELECT 1) AS "+plan.Helper("one", 0)))
 		q := d.query(d.All(), nil)
 		if d.err != nil {
 			return d.err

@@ -63,19 +63,25 @@ func (w *watcher) stored(part schema.Part) plan.Stored {
 
 // value computes what a column holds once the row is stored.
 func (w *watcher) value(c *schema.Column) plan.Template {
-	var sql plan.Template
 	if c.Generated != "" {
-		sql = w.definition(c.Generated, w.value)
-	} else {
-		sql = plan.Gap(plan.Cell, w.add(c))
+		return asColumn(c, w.definition(c.Generated, w.value))
 	}
+	return asColumn(c, plan.Gap(plan.Cell, w.add(c)))
+}
+
+// asColumn converts a value as storing it in the column does.
+func asColumn(c *schema.Column, sql plan.Template) plan.Template {
 	cast := func(format string, args ...any) plan.Template {
 		return sql.Wrap("CAST(", " AS "+fmt.Sprintf(format, args...)+")")
 	}
 	switch class := c.Class(); {
 	case class == schema.Integer:
 		low, high := c.Range()
-		return cast("DECIMAL(65,0)").Wrap("LEAST(GREATEST(", fmt.Sprintf(", %d), %d)", low, high))
+		sql = cast("DECIMAL(65,0)").Wrap("LEAST(GREATEST(", fmt.Sprintf(", %d), %d)", low, high))
+		if c.Unsigned() {
+			return cast("UNSIGNED")
+		}
+		return cast("SIGNED")
 	case class == schema.Decimal:
 		return cast("DECIMAL(%d,%d)", c.Precision, c.Scale)
 	case class == schema.Float, c.DataType == "date":

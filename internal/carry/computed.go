@@ -3,8 +3,10 @@ package carry
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/router"
@@ -36,6 +38,28 @@ func Computed(value any, typeName string) any {
 		return string(v)
 	}
 	return value
+}
+
+// Converts reports whether a column stores the same for what Computed gives as
+// for the original. It does not where a type has a number besides its text.
+func Converts(typeName string, to *schema.Column) bool {
+	return !slices.Contains([]schema.Class{schema.Integer, schema.Decimal, schema.Float, schema.Bit}, to.Class()) ||
+		!slices.Contains([]string{"ENUM", "SET", "DATE", "DATETIME", "TIMESTAMP", "TIME"}, typeName)
+}
+
+// Printed is the server's text for a value that the driver has parsed as a time.
+func Printed(t time.Time, typeName string, scale int) string {
+	layout, zero := "2006-01-02 15:04:05.000000", "0000-00-00 00:00:00.000000"
+	length := len(time.DateTime)
+	if typeName == "DATE" {
+		length = len(time.DateOnly)
+	} else if scale > 0 {
+		length += 1 + min(scale, 6)
+	}
+	if t.IsZero() {
+		return zero[:length]
+	}
+	return t.Format(layout[:length])
 }
 
 func isBinary(typeName string) bool {
@@ -73,11 +97,13 @@ func Bytes(value any) any {
 	return value
 }
 
-// Size is about how many bytes a value that Computed gave takes in a statement.
+// Size is about how many bytes an argument or a value that Computed gave takes in a statement.
 func Size(value any) int {
 	const other = 24
 	switch v := value.(type) {
 	case string:
+		return other + len(v)
+	case []byte:
 		return other + len(v)
 	case router.Hex:
 		return other + 2*len(v)

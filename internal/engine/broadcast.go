@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/carry"
@@ -104,25 +103,21 @@ func (x *execution) copyDifference(p *plan.Broadcast) (out outcome, err error) {
 	return out, err
 }
 
+// applyDifference makes a copy that held the rows before hold those after.
 func (x *execution) applyDifference(t *schema.Table, to schema.Place, before, after [][]string) error {
-	columns, identity := storedColumns(t), t.Identity()
-	// Without a stored identity, all rows count as one that is replaced.
-	keyed := identity != nil && !slices.ContainsFunc(identity, func(c *schema.Column) bool { return c.Generated != "" })
-	condition := func(row []string) string {
-		terms := []string{"TRUE"}
-		for i, c := range columns {
-			if keyed && slices.Contains(identity, c) {
-				terms = append(terms, c.Quoted()+" = "+row[i])
-			}
-		}
-		return strings.Join(terms, " AND ")
-	}
+	keyed := hasStoredIdentity(t) // or else all rows count as one that is replaced
 	old, remains := map[string][]string{}, map[string]bool{}
 	for _, row := range before {
-		old[condition(row)] = row
+		old[storedCondition(t, row)] = row
 	}
+	var added, changed [][]string
 	for _, row := range after {
-		remains[condition(row)] = keyed
+		where := storedCondition(t, row)
+		if remains[where] = keyed; old[where] == nil || !keyed {
+			added = append(added, row)
+		} else if !slices.Equal(old[where], row) {
+			changed = append(changed, row)
+		}
 	}
 	for where := range old {
 		if !remains[where] {
@@ -131,22 +126,39 @@ func (x *execution) applyDifference(t *schema.Table, to schema.Place, before, af
 			}
 		}
 	}
-	var added [][]string
-	for _, row := range after {
-		if was := old[condition(row)]; was == nil || !keyed {
-			added = append(added, row)
-		} else if !slices.Equal(was, row) {
-			if err := x.keepHouse(to.Server, "UPDATE", []string{carry.InUTC, carry.AnyValue}, func(w *plan.Writer) {
+	if err := x.updateStored(t, to, changed); err != nil {
+		return err
+	}
+	return x.insertStored(t, to, added)
+}
+
+// updateStored overwrites rows. Home's order is not known, so a row whose unique
+// value is still taken waits for the next pass, which goes the other way.
+func (x *execution) updateStored(t *schema.Table, to schema.Place, rows [][]string) error {
+	const duplicate = 1062
+	for len(rows) > 0 {
+		var waiting [][]string
+		var taken error
+		for _, row := range rows {
+			err := x.keepHouse(to.Server, "UPDATE", []string{carry.InUTC, carry.AnyValue}, func(w *plan.Writer) {
 				w.SQL(" ", to.Name, " SET ")
-				for i, c := range columns {
+				for i, c := range storedColumns(t) {
 					w.Comma(i)
 					w.SQL(c.Quoted(), " = ", row[i])
 				}
-				w.SQL(" WHERE ", condition(row))
-			}); err != nil {
+				w.SQL(" WHERE ", storedCondition(t, row))
+			})
+			if refusal.Number(err) == duplicate {
+				waiting, taken = append(waiting, row), err
+			} else if err != nil {
 				return err
 			}
 		}
+		if len(waiting) == len(rows) {
+			return taken
+		}
+		rows = waiting
+		slices.Reverse(rows)
 	}
-	return x.insertStored(t, to, added)
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
 // A foundRow is a locked row that a statement is about to change.
@@ -43,13 +44,20 @@ func (x *execution) destinations(t *schema.Table, o *plan.Outcome, rows []foundR
 }
 
 // byRows finds and locks the rows of an UPDATE or DELETE with a query, and then
-// writes them by identity.
-func (x *execution) byRows(p *plan.Change) (out outcome, err error) {
-	if err := x.check(p.Rows.Check, p.Refs, p.Home); err != nil {
-		return out, err
+// writes them by identity. Their shard is given if it is known.
+func (c *change) byRows(shard int) (out outcome, err error) {
+	x, p := c.execution, c.Change
+	if p.Rows == nil {
+		return out, p.Refusal
+	}
+	if !p.Rows.Checked.Load() {
+		if err := x.check(p.Rows.Check, p.Refs, p.Home); err != nil {
+			return out, err
+		}
+		p.Rows.Checked.Store(true)
 	}
 	err = x.atomically(p.Refs, func() error {
-		found, err := x.fetch(p.Rows.Select, p.Rows.Targets[0].Table.Name)
+		found, err := c.findRows(shard)
 		if err != nil {
 			return err
 		}
@@ -67,6 +75,17 @@ func (x *execution) byRows(p *plan.Change) (out outcome, err error) {
 		return nil
 	})
 	return out, err
+}
+
+func (c *change) findRows(shard int) (*buffered, error) {
+	s, name := c.Rows.Select, c.Rows.Targets[0].Table.Name
+	if shard == plan.NoShard || s.Direct == nil {
+		return c.source(s, name, c.Rows.Ignore)
+	}
+	server := c.table.Places[shard].Server
+	return c.all(server, txn.Read, c.callIn(true, func(w *plan.Writer) {
+		w.Template(s.Direct.SQL, &plan.Scope{Refs: s.Refs, Server: server, Shard: shard})
+	}), name)
 }
 
 // A rowWriter writes the found rows of one table.
@@ -98,7 +117,7 @@ func (w *rowWriter) rows(found *buffered, from int) (rows []foundRow, to int, er
 			}
 		}
 		if key := fmt.Sprint(shard, identity); !seen[key] {
-			seen[key], rows = true, append(rows, w.predict(&w.Outcome, shard, found.computed(i, values, to)))
+			seen[key], rows = true, append(rows, w.predict(&w.Outcome, shard, w.storable(found, i, values, to)))
 			rows[len(rows)-1].identity = identity
 		}
 	}
@@ -112,11 +131,16 @@ func (w *rowWriter) writeAll(rows []foundRow) error {
 		shard, destination int
 		values             string
 	}
+	if len(rows) == 0 && w.Suffix != nil { // for the names and types of its columns
+		var err error
+		w.done, err = w.apply(0, nil, func(to *plan.Writer) { to.SQL("FALSE") })
+		return err
+	}
 	var ways []way
 	batches := map[way][]*foundRow{}
 	for i := range rows {
 		row := &rows[i]
-		if row.changes || w.InOrder {
+		if row.changes || w.InOrder || w.ignore && row.shard != row.destination {
 			if err := w.writeRows([]*foundRow{row}); err != nil {
 				return err
 			}
@@ -149,15 +173,23 @@ func (w *rowWriter) writeRows(rows []*foundRow) error {
 		identities[i] = row.identity
 	}
 	where := func(to *plan.Writer) { writeIdentities(to, w.identity, identities) }
-	out, err := w.changeRow(&w.Outcome, rows[0], w.ignore, where, func(shard int) (outcome, error) {
-		scope := &plan.Scope{Refs: []plan.Ref{{Table: w.table}}, Server: w.table.Places[shard].Server, Shard: shard, Cells: rows[0].values}
-		call := w.call(func(to *plan.Writer) {
-			to.Template(w.Prefix, scope)
-			where(to)
-		})
-		call.Once = true
-		return w.write(scope.Server, call, false)
+	out, skipped, err := w.changeRow(&w.Outcome, rows[0], w.ignore, where, func(shard int) (outcome, error) {
+		return w.apply(shard, rows[0].values, where)
 	})
+	if skipped && w.conn.engine.layout.Options.ClientFoundRows {
+		out.affected = 1
+	}
 	w.done.add(out)
 	return err
+}
+
+func (w *rowWriter) apply(shard int, values []any, where func(*plan.Writer)) (outcome, error) {
+	scope := &plan.Scope{Refs: []plan.Ref{{Table: w.table}}, Server: w.table.Places[shard].Server, Shard: shard, Cells: values}
+	call := w.call(func(to *plan.Writer) {
+		to.Template(w.Prefix, scope)
+		where(to)
+		to.Template(w.Suffix, scope)
+	})
+	call.Once, call.Prepared = true, call.Prepared && (len(call.Args) > 0 || w.Suffix != nil)
+	return w.write(scope.Server, call, w.Suffix != nil)
 }

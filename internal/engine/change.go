@@ -1,8 +1,11 @@
 package engine
 
 import (
-	"errors"
+	"database/sql/driver"
+	"slices"
+	"strconv"
 
+	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/schema"
 )
@@ -32,15 +35,33 @@ func (x *execution) change(p *plan.Change) (outcome, error) {
 	if p.Guard != nil {
 		c.tryGuard()
 	}
-	if c.form != nil {
-		if out, done, err := c.asWritten(); done || err != nil {
-			return out, err
-		}
+	if x.conn.ReadOnly() && p.Target >= 0 {
+		return outcome{}, errReadOnly()
 	}
-	if p.Rows == nil {
-		return outcome{}, p.Refusal
+	s, placed := c.place(&c.Route)
+	byID := p.ByID != nil && c.usable(p.ByID)
+	var out outcome
+	var done bool
+	var err error
+	switch {
+	case placed && c.form != nil && (c.table == nil || c.stays(s.of(p.Target))):
+		out, err = c.at(s)
+		done = out.affected > 0 || !c.guarded
+	case placed:
+	case byID && len(p.ByID.Values) == 1:
+		out, done, err = c.byID()
+	case byID && p.Direct != nil && !p.Limited:
+		out, done, err = c.byIDs()
 	}
-	return x.byRows(p)
+	switch {
+	case done || err != nil:
+		return out, err
+	case p.Counted != nil:
+		return c.counted()
+	case p.Direct != nil && p.PerShard && !p.Limited:
+		return c.perShard()
+	}
+	return c.byRows(plan.NoShard)
 }
 
 // tryGuard takes the guarded form if the arguments allow it.
@@ -67,78 +88,78 @@ func (c *change) at(s spot) (outcome, error) {
 	return c.write(s.server, c.direct(c.form, c.Refs, s), c.Returning)
 }
 
-// asWritten sends the user's statement to the shards, if that is all it takes.
-func (c *change) asWritten() (out outcome, done bool, err error) {
-	if s, ok := c.place(&c.Route); ok {
-		if c.table != nil && !c.stays(s.of(c.Target)) {
-			return out, false, nil
-		}
-		out, err = c.at(s)
-		return out, out.affected > 0 || !c.guarded, err
-	}
-	if c.ByID != nil && c.usable(c.ByID) {
-		if len(c.ByID.Values) == 1 {
-			out, done, err = c.byID()
-		} else if c.Direct != nil && !c.Limited {
-			out, done, err = c.byIDs()
-		}
-		if done || err != nil {
-			return out, done, err
-		}
-	}
-	if c.Direct == nil || !c.PerShard || c.Limited {
-		return out, false, nil
-	}
-	shards := c.Shards(&c.Refs[c.Target])
-	err = c.atomically(c.Refs, func() (err error) {
-		out, err = c.inShards(shards, nil)
-		return err
-	})
-	return out, true, err
-}
-
-// byID writes the one row that the statement names, and locks in no other shard.
-func (c *change) byID() (out outcome, done bool, err error) {
-	// Outside a transaction a wrong guess holds no lock, and costs one round trip.
-	if !c.holdsLocks() && !c.table.Triggers.Update {
-		guess, ok := c.keyShard, true
-		if guess == plan.NoShard {
-			guess, ok = c.hint(c.ByID, c.table)
-		}
-		if ok {
-			if out, err = c.at(spotOf(c.table, guess)); err != nil || out.affected > 0 {
-				score(c.ByID, true)
-				return out, true, err
+// perShard sends the user's statement to each shard that it may change.
+func (c *change) perShard() (out outcome, err error) {
+	err = c.atomically(c.Refs, func() error {
+		for _, g := range byServer(c.table, c.Shards(&c.Refs[c.Target])) {
+			const perQuery = 64
+			for shards := range slices.Chunk(g.shards, perQuery) {
+				shards, err := c.matching(g.server, shards)
+				if err != nil {
+					return err
+				}
+				part, err := c.inShards(shards, nil)
+				if out.add(part); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	where := c.locate(c.ByID, c.table)
-	shard, ok := onlyShard(where)
-	if !ok || !c.stays(shard) {
-		return out, false, nil
-	}
-	out, err = c.at(spotOf(c.table, shard))
-	return out, err != nil || out.affected > 0 || !c.guarded && c.stillAt(where, c.ByID, c.table), err
+		return nil
+	})
+	return out, err
 }
 
-var errMoved = errors.New("shardmysql: a row has moved to another shard")
-
-// byIDs gives each shard the IDs that it holds.
-func (c *change) byIDs() (out outcome, done bool, err error) {
-	where := c.locate(c.ByID, c.table)
-	if where == nil {
-		return out, false, nil
+// matching leaves out, with one query, the shards in which no row meets the
+// condition. It keeps one at least, to raise the statement's errors.
+func (c *change) matching(server int, shards []int) (matched []int, err error) {
+	const worthwhile, mostValues = 8, 100
+	ref := &c.Refs[c.Target]
+	if c.Matches == nil || len(shards) < worthwhile || len(c.Matches) > mostValues || c.Matches.Has(plan.InList) || len(c.Shards(ref)) < len(c.table.Places) {
+		return shards, nil
 	}
-	err = c.atomically(c.Refs, func() (err error) {
-		if out, err = c.inShards(sortedKeys(where), where); err == nil && out.affected < int64(len(c.ByID.Values)) && !c.stillAt(where, c.ByID, c.table) {
-			return errMoved
+	if err := c.each(server, c.call(func(w *plan.Writer) {
+		for i, shard := range shards {
+			unionAll(w, i)
+			w.SQL("(SELECT ", strconv.Itoa(shard))
+			w.Template(c.Matches, &plan.Scope{Refs: c.Refs, Server: server, Shard: shard})
+			w.SQL(")")
 		}
-		return err
-	})
-	if errors.Is(err, errMoved) {
-		return outcome{}, false, nil
+	}), func(row []driver.Value) error {
+		shard, _ := plan.Whole(row[0])
+		matched = append(matched, int(shard))
+		return nil
+	}); err != nil {
+		return nil, err
 	}
-	return out, true, err
+	// What is a warning in a query can be an error in a write.
+	if warned, err := c.exists(server, backend.Call{SQL: "SHOW WARNINGS LIMIT 1"}); warned || err != nil {
+		return shards, err
+	}
+	if matched == nil {
+		return shards[:1], nil
+	}
+	return matched, nil
+}
+
+// counted deletes from one shard after another until the limit is used up.
+func (c *change) counted() (out outcome, err error) {
+	limit, err := c.window(&plan.Limit{Count: c.Limit})
+	if err != nil {
+		return out, err
+	}
+	err = c.atomically(c.Refs, func() error {
+		for _, g := range byServer(c.table, c.Shards(&c.Refs[c.Target])) {
+			for _, shard := range g.shards {
+				scope := &plan.Scope{Refs: c.Refs, Server: g.server, Shard: shard, Reach: limit.count - uint64(out.affected)}
+				part, err := c.write(g.server, c.fill(c.Counted, scope), c.Returning)
+				if out.add(part); err != nil || uint64(out.affected) == limit.count {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return out, err
 }
 
 func (c *change) inShards(shards []int, located map[int][]plan.Value) (out outcome, err error) {

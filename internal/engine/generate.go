@@ -10,8 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/internal/txn"
 	"github.com/shardmysql/shardmysql/router"
 )
 
@@ -27,9 +29,12 @@ var numericPrefix = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)
 // asksForID reports whether a value stands for "generate one": NULL, or in an
 // AUTO_INCREMENT column whatever is stored as 0.
 func (n *insertion) asksForID(c *schema.Column, value any) bool {
-	strict := strings.Contains(n.SQLMode, "STRICT_") && !n.Ignore
+	strict := n.strict() && !n.Ignore
 	return value == nil || c.AutoIncrement && !strings.Contains(n.SQLMode, "NO_AUTO_VALUE_ON_ZERO") && storesZero(c, value, strict)
 }
+
+// strict reports whether a value that does not fit is an error.
+func (x *execution) strict() bool { return strings.Contains(x.SQLMode, "STRICT_") }
 
 func storesZero(c *schema.Column, value any, strict bool) bool {
 	switch v := value.(type) {
@@ -88,10 +93,11 @@ func (n *insertion) generate(rows []int, placed bool) (err error) {
 // uncertain reports whether the server's reply may not tell which rows with
 // generated IDs were inserted, so that they have to be looked for.
 func (n *insertion) uncertain() bool {
-	if n.ids == nil || len(n.ids) == 1 && (n.table.ID.AutoIncrement || n.Conflict == plan.Skip || n.Returning) {
+	if n.ids == nil || len(n.ids) == 1 && (n.table.ID.AutoIncrement || n.Conflict == plan.Skip) && !n.Returning {
 		return false
 	}
-	return n.Ignore || n.Conflict == plan.Update && otherUniques(n.table)
+	return n.Ignore || n.Conflict == plan.Update &&
+		slices.ContainsFunc(n.table.Indexes, func(index *schema.Index) bool { return index.Unique && !index.Has(n.table.ID) })
 }
 
 // report makes the outcome and LAST_INSERT_ID() those of one MySQL, which gives
@@ -103,12 +109,71 @@ func (n *insertion) report(out *outcome) error {
 	}
 	out.generated = inserted
 	if len(inserted) == 0 {
-		return nil
+		return n.reportGiven(out)
 	}
 	first, isInteger := inserted[0].(int64)
 	if out.native, out.id = nil, first; isInteger && len(inserted) > 1 && !n.consecutive {
 		out.idErr = errScatteredIDs
 	}
+	return nil
+}
+
+// reportGiven is report where no generated ID was inserted. One MySQL then gives
+// the value of LAST_INSERT_ID(expr), or if any row was written the last row's ID.
+func (n *insertion) reportGiven(out *outcome) (err error) {
+	last := len(n.shards) - 1
+	switch {
+	case out.native != nil || !n.table.Sharded() || out.id == 0:
+	case n.assignedID != 0:
+		out.id = n.assignedID
+	case n.lastRowID != 0:
+		out.id = n.lastRowID
+	case n.Conflict == plan.Update:
+		out.id, err = n.idOfHit(last)
+	default:
+		id, _ := plan.Whole(n.cells[last][slices.IndexFunc(n.Watch.Columns, isAutomatic)])
+		out.id = int64(id)
+	}
+	return err
+}
+
+func isAutomatic(c *schema.Column) bool { return c.AutoIncrement }
+
+// idOfHit reads the ID of the row that a row of an upsert has left unchanged.
+func (n *insertion) idOfHit(row int) (id int64, err error) {
+	claims, err := n.claimsOf([]int{row}, func(*plan.Unique) bool { return true })
+	column, place := n.Watch.Columns[slices.IndexFunc(n.Watch.Columns, isAutomatic)], n.table.Places[n.lastRowShard]
+	for i := 0; i < len(claims) && id == 0 && err == nil; i++ {
+		err = n.each(place.Server, n.callIn(true, func(w *plan.Writer) {
+			w.SQL("SELECT ", column.Quoted(), " FROM ", place.Name, " WHERE ")
+			claims[i].writeCondition(w)
+			w.SQL(n.lock(false, true))
+		}), func(row []driver.Value) error {
+			whole, _ := plan.Whole(row[0])
+			id = int64(whole)
+			return nil
+		})
+	}
+	return id, err
+}
+
+// noteAssignedID finds out whether the ID that a statement has reported came from
+// LAST_INSERT_ID(expr). If each row was inserted, it may be just the last one's.
+func (n *insertion) noteAssignedID(server int, rows []int, part outcome) error {
+	last := rows[len(rows)-1]
+	if !n.planned.Uses.SetsID || part.id == 0 || n.generated(last) && n.ids[last] == any(part.id) {
+		return nil
+	}
+	if len(rows) > 1 || part.affected == 1 {
+		b, err := n.all(server, txn.Aside, backend.Call{SQL: "SELECT LAST_INSERT_ID()"}, "")
+		if err != nil {
+			return err
+		}
+		if id, _ := plan.Whole(b.Rows[0][0]); int64(id) != part.id {
+			return nil
+		}
+	}
+	n.assignedID = part.id
 	return nil
 }
 
@@ -175,7 +240,10 @@ func idText(id any) string {
 
 // announce passes on the IDs of a statement that has succeeded.
 func (x *execution) announce(out *outcome) {
-	if out.id != 0 && (out.generated != nil || x.planned.Uses.SetsID) {
+	_, inserts := x.planned.Plan.(*plan.Insert)
+	_, changes := x.planned.Plan.(*plan.Change)
+	assigned := x.planned.Uses.SetsID && !inserts && (out.id != 0 || changes && out.affected > 0)
+	if assigned || out.id != 0 && out.generated != nil {
 		x.conn.setLastID(out.id)
 	}
 	if out.generated == nil {

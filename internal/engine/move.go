@@ -1,10 +1,6 @@
 package engine
 
 import (
-	"database/sql/driver"
-	"slices"
-	"strings"
-
 	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
@@ -17,13 +13,8 @@ const withoutForeignKeys = "foreign_key_checks=0"
 // move takes locked rows to another shard as they are, before the user's statement
 // gives them the key that belongs there. So it is the server that evaluates that
 // statement, checks its foreign keys and fires its triggers, once.
-func (x *execution) move(t *schema.Table, from, to int, ignore bool, where func(*plan.Writer)) error {
-	switch {
-	case from == to:
-		return nil
-	case ignore:
-		return refusal.New(t.Name, "with IGNORE, a row could be moved to its new key's shard and then keep its old key", "leave out IGNORE")
-	case t.Triggers.Insert || t.Triggers.Delete:
+func (x *execution) move(t *schema.Table, from, to int, where func(*plan.Writer)) error {
+	if t.Triggers.Insert || t.Triggers.Delete {
 		return refusal.New(t.Name, "moving a row to its new key's shard would fire the table's INSERT or DELETE triggers", "delete the row and insert it with the new key")
 	}
 	source, target := t.Places[from], t.Places[to]
@@ -79,83 +70,4 @@ func (x *execution) checkChildless(t *schema.Table, shard int, where func(*plan.
 		}
 	}
 	return nil
-}
-
-// keepHouse runs a write of the driver's own, with variables changed for it alone.
-func (x *execution) keepHouse(server int, verb string, variables []string, rest func(*plan.Writer)) error {
-	_, err := x.write(server, x.callIn(false, func(w *plan.Writer) {
-		w.SQL(verb)
-		w.MarkHint()
-		if rest(w); variables != nil {
-			w.With(variables...)
-		}
-	}), false)
-	return err
-}
-
-// readStored locks and reads whole rows, as the literals that store them again.
-func (x *execution) readStored(t *schema.Table, from schema.Place, where func(*plan.Writer)) (rows [][]string, err error) {
-	columns, size := storedColumns(t), int64(0)
-	call := x.callIn(false, func(w *plan.Writer) {
-		w.SQL("SELECT ")
-		for i, c := range columns {
-			w.Comma(i)
-			w.SQL(strings.Join(carry.ReadStored(c), c.Quoted()))
-		}
-		w.SQL(" FROM ", from.Name, " WHERE ")
-		where(w)
-		w.SQL(noLimit, " FOR UPDATE")
-	})
-	err = x.each(from.Server, call, func(values []driver.Value) error {
-		row := make([]string, len(columns))
-		for i, c := range columns {
-			if err := carry.Check(t.Name, c, values[i]); err != nil {
-				return err
-			}
-			row[i] = carry.Literal(c, values[i])
-			size += int64(len(row[i]))
-		}
-		rows = append(rows, row)
-		return x.withinLimit(size, t.Name)
-	})
-	return rows, err
-}
-
-// insertStored inserts rows that readStored gave.
-func (x *execution) insertStored(t *schema.Table, to schema.Place, rows [][]string, variables ...string) error {
-	const statementBytes = 1 << 20
-	for len(rows) > 0 {
-		if err := x.keepHouse(to.Server, "INSERT", append(variables, carry.AnyValue, carry.InUTC), func(w *plan.Writer) {
-			w.SQL(" INTO ", to.Name, " (", columnList(storedColumns(t)), ") VALUES ")
-			for i, size := 0, 0; len(rows) > 0 && size < statementBytes; i, rows = i+1, rows[1:] {
-				row := strings.Join(rows[0], ",")
-				w.Comma(i)
-				w.SQL("(", row, ")")
-				size += len(row)
-			}
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func storedColumns(t *schema.Table) []*schema.Column {
-	return slices.DeleteFunc(slices.Clone(t.Columns), func(c *schema.Column) bool { return c.Generated != "" })
-}
-
-func columnList(columns []*schema.Column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
-	return nameList(names)
-}
-
-func nameList(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = token.QuoteName(name)
-	}
-	return strings.Join(quoted, ", ")
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/token"
 	"github.com/shardmysql/shardmysql/internal/txn"
-	"github.com/shardmysql/shardmysql/router"
 )
 
 // A uniqueness keeps a table's unique keys across its shards.
@@ -73,14 +72,13 @@ func (u *uniqueness) guarded(claims []claim, write func() error) error {
 
 // takeTurn takes the named locks for a few claims.
 func (u *uniqueness) takeTurn(claims []claim) (unlock func(), err error) {
-	const most, seconds = 32, "2"
+	const most = 32
 	if len(claims) == 0 || len(claims) > most {
 		return func() {}, nil
 	}
 	names := make([]string, len(claims))
 	for i, c := range claims {
-		value := strings.ToLower(strings.TrimRight(c.text(), " "))
-		names[i] = fmt.Sprintf("'shardmysql.unique.%016x'", xxhash.Sum64String(u.Database+"."+u.table.Name+"."+c.Index.Name+"."+value))
+		names[i] = fmt.Sprintf("'shardmysql.unique.%016x'", xxhash.Sum64String(u.Database+"."+u.table.Name+"."+c.folded()))
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
@@ -88,8 +86,17 @@ func (u *uniqueness) takeTurn(claims []claim) (unlock func(), err error) {
 		// If this fails, so has the connection, and the locks are gone with it.
 		_, _ = u.conn.Conn.Exec(context.WithoutCancel(u.ctx), 0, txn.Aside, backend.Call{SQL: "DO RELEASE_LOCK(" + strings.Join(names, "), RELEASE_LOCK(") + ")"})
 	}
-	_, err = u.conn.Conn.Exec(u.ctx, 0, txn.Aside, backend.Call{SQL: "DO GET_LOCK(" + strings.Join(names, ", "+seconds+"), GET_LOCK(") + ", " + seconds + ")"})
-	if err != nil {
+	// The holder may be waiting for a row of our transaction, so the wait is short.
+	// MySQL's GET_LOCK counts in whole seconds.
+	verb, seconds := "SELECT /*+ MAX_EXECUTION_TIME(250) */", "1"
+	if u.Mode.MariaDB {
+		verb, seconds = "DO", "0.25"
+	}
+	const timeUp = 3024
+	_, err = u.conn.Conn.Exec(u.ctx, 0, txn.Aside, backend.Call{SQL: verb + " GET_LOCK(" + strings.Join(names, ", "+seconds+") AND GET_LOCK(") + ", " + seconds + ")"})
+	if refusal.Number(err) == timeUp {
+		err = nil
+	} else if err != nil {
 		unlock()
 	}
 	return unlock, err
@@ -220,21 +227,11 @@ func (u *uniqueness) writeSearch(w *plan.Writer, claims []claim, shard int) {
 	w.SQL(" LIMIT 1")
 }
 
-func (c *claim) writeCondition(w *plan.Writer) {
-	for i, part := range c.Parts {
-		if i > 0 {
-			w.SQL(" AND ")
-		}
-		w.SQL(part.Part, " = ")
-		w.Computed(c.values[i])
-	}
-}
-
-func (u *uniqueness) lock(exclusive, wait bool) string {
+func (x *execution) lock(exclusive, wait bool) string {
 	clause := " FOR SHARE"
 	if exclusive {
 		clause = " FOR UPDATE"
-	} else if u.Mode.MariaDB {
+	} else if x.Mode.MariaDB {
 		clause = " LOCK IN SHARE MODE"
 	}
 	if wait {
@@ -247,19 +244,6 @@ func (u *uniqueness) lock(exclusive, wait bool) string {
 func isLocked(err error) bool {
 	const noWait, timeout = 3572, 1205
 	return refusal.Number(err) == noWait || refusal.Number(err) == timeout
-}
-
-func (c *claim) text() string {
-	parts := make([]string, len(c.values))
-	for i, value := range c.values {
-		switch v := value.(type) {
-		case []byte, router.Hex:
-			parts[i] = fmt.Sprintf("%s", v)
-		default:
-			parts[i] = fmt.Sprint(v)
-		}
-	}
-	return strings.Join(parts, "-")
 }
 
 // asDuplicate turns a clash into the server's error. Others stay as they are.

@@ -12,24 +12,8 @@ import (
 // errOvertaken means that another writer got in between looking and writing.
 var errOvertaken = errors.New("shardmysql: another writer took the unique key meanwhile")
 
-// oneByOne writes the rows in their order, each to the shard of the row that it
-// conflicts with or else to its own.
-func (n *insertion) oneByOne(rows []int) (out outcome, err error) {
-	err = n.atomically(n.Refs, func() error {
-		for _, row := range rows {
-			part, err := n.storeRow(row)
-			if err != nil {
-				return err
-			}
-			if out.add(part); len(rows) == 1 {
-				out = part
-			}
-		}
-		return n.report(&out)
-	})
-	return out, err
-}
-
+// storeRow writes a row to the shard of the one that it conflicts with, or else
+// to its own.
 func (n *insertion) storeRow(row int) (out outcome, err error) {
 	const attempts = 20
 	for range attempts {
@@ -42,7 +26,7 @@ func (n *insertion) storeRow(row int) (out outcome, err error) {
 
 func (n *insertion) tryRow(row int) (out outcome, err error) {
 	own := n.shards[row]
-	claims, err := n.claimsOf([]int{row}, func(u *plan.Unique) bool { return u.Spanning || n.Conflict == plan.Update })
+	claims, err := n.claimsOf([]int{row}, func(u *plan.Unique) bool { return u.Spanning || n.Conflict == plan.Update && n.meetsElsewhere() })
 	if err != nil {
 		return out, err
 	}
@@ -108,30 +92,16 @@ func (n *insertion) hit(row int, c claim, shard int) (outcome, error) {
 	if len(b.Rows) == 0 {
 		return outcome{}, errOvertaken
 	}
-	found := []foundRow{n.predict(&n.Upsert.Outcome, shard, b.computed(0, 0, b.Width()))}
+	found := []foundRow{n.predict(&n.Upsert.Outcome, shard, n.storable(b, 0, 0, b.Width()))}
 	if err := n.destinations(n.table, &n.Upsert.Outcome, found); err != nil {
 		return outcome{}, err
 	}
-	return n.changeRow(&n.Upsert.Outcome, &found[0], n.Ignore, c.writeCondition, send)
+	out, skipped, err := n.changeRow(&n.Upsert.Outcome, &found[0], n.Ignore, c.writeCondition, send)
+	if skipped {
+		n.lastRowShard, n.lastRowID = shard, 0
+	}
+	return out, err
 }
 
-// changeRow changes one locked row: it moves it if its key calls for that, applies
-// the user's statement, and checks the unique values that may have changed.
-func (u *uniqueness) changeRow(o *plan.Outcome, row *foundRow, ignore bool, where func(*plan.Writer), apply func(shard int) (outcome, error)) (out outcome, err error) {
-	claims, err := u.claims(&o.Watch, [][]any{row.cells}, []int{row.destination}, func(int, *plan.Unique) bool { return row.changes })
-	if err != nil {
-		return out, err
-	}
-	change := func() (err error) {
-		if err = u.move(u.table, row.shard, row.destination, ignore, where); err == nil {
-			out, err = apply(row.destination)
-		}
-		return err
-	}
-	if len(claims) == 0 {
-		err = change()
-	} else if err = u.guarded(claims, change); isClash(err) && ignore {
-		return outcome{}, nil
-	}
-	return out, u.asDuplicate(err)
-}
+// meetsElsewhere reports whether the driver has to know which row a new one meets.
+func (n *insertion) meetsElsewhere() bool { return n.Upsert != nil || len(n.table.Spanning()) > 0 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"slices"
 
 	"github.com/shardmysql/shardmysql/internal/carry"
@@ -41,10 +42,12 @@ func (x *execution) ask(questions []question) error {
 	return nil
 }
 
-// asStored is a value for a column after the substitution that the server makes
-// for NULL in a NOT NULL column. In strict mode it makes none, and rejects the
-// row in whatever shard.
+// asStored is a value for a column after two changes that the server makes and
+// CAST does not. In strict mode it rejects a NULL instead, in whatever shard.
 func asStored(c *schema.Column, value any) any {
+	if f, ok := value.(float64); ok && c.Class() == schema.Integer {
+		return math.RoundToEven(f)
+	}
 	if value == nil && !c.Nullable {
 		return c.Implicit()
 	}
@@ -91,37 +94,4 @@ func shardOfStored(t *schema.Table, key any) (int, error) {
 		return 0, refusal.New(t.Name, "the shard for this value of "+t.Key.Name+" cannot be told", "give the key as a plain value of the column's type")
 	}
 	return shard, nil
-}
-
-// A claim is a row's values for one unique key.
-type claim struct {
-	*plan.Unique
-	values []any
-	shard  int // where the row is written
-}
-
-// claims lists the values of rows for the unique keys that pass a test. A key
-// with a NULL in it claims nothing.
-func (x *execution) claims(watch *plan.Watch, rows [][]any, shards []int, wanted func(row int, u *plan.Unique) bool) ([]claim, error) {
-	var claims []claim
-	var questions []question
-	for u := range watch.Uniques {
-		unique := &watch.Uniques[u]
-		for i, cells := range rows {
-			if !wanted(i, unique) {
-				continue
-			}
-			c := claim{unique, make([]any, len(unique.Parts)), shards[i]}
-			for n, part := range unique.Parts {
-				if part.Plain >= 0 && watch.Columns[part.Plain].Suits(cells[part.Plain]) {
-					c.values[n] = cells[part.Plain]
-				} else {
-					questions = append(questions, question{part.SQL, cells, &c.values[n]})
-				}
-			}
-			claims = append(claims, c)
-		}
-	}
-	err := x.ask(questions)
-	return slices.DeleteFunc(claims, func(c claim) bool { return slices.Contains(c.values, nil) }), err
 }

@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/shardmysql/shardmysql/internal/schema"
+import (
+	"sync/atomic"
+
+	"github.com/shardmysql/shardmysql/internal/schema"
+)
 
 // Conflict is what an INSERT does with a row whose unique key is taken.
 type Conflict uint8
@@ -28,6 +32,7 @@ type Insert struct {
 	// Select yields the rows of INSERT ... SELECT, for the first Given columns.
 	Select *Select
 	Given  int
+	Extra  int // items after those, for the Cell holes of Tail
 	// Watch is what decides a row's shard and its conflicts. Watched has the
 	// position in Columns of each of its columns.
 	Watch   Watch
@@ -93,8 +98,15 @@ type Change struct {
 	Limited   bool
 	Returning bool
 	Guard     *Guard
-	Rows      *ByRows
-	Refusal   error // why Rows is nil
+	// Matches locks in one shard what the statement would, up to the first row
+	// that it would write, and yields that. It lacks its SELECT list.
+	Matches Template
+	// Counted is a DELETE with a Reach hole in place of Limit, for a table whose
+	// rows have no identity and so no order.
+	Counted Template
+	Limit   *Value
+	Rows    *ByRows
+	Refusal error // why Rows is nil
 }
 
 // Guard is an UPDATE that assigns plain values to the key or to unique columns,
@@ -112,6 +124,7 @@ type Guard struct {
 type ByRows struct {
 	Select  *Select
 	Check   Template // prepared, never run: it raises one MySQL's errors
+	Checked atomic.Bool
 	Targets []*Target
 	Ignore  bool
 }
@@ -122,6 +135,7 @@ type ByRows struct {
 type Target struct {
 	Table  *schema.Table
 	Prefix Template // the statement up to its condition, with Table hole 0
+	Suffix Template // RETURNING
 	Cells  int
 	// InOrder is set if the rows can collide with each other on the way, so that
 	// they have to be written one by one.
@@ -132,7 +146,10 @@ type Target struct {
 // Outcome describes the items that predict a changed row: for each column of the
 // Watch its new value, and then one that is true if a unique key may have
 // changed. There are none if the statement assigns no such column.
-type Outcome struct{ Watch }
+type Outcome struct {
+	Watch
+	Spanning []Unique // all of the table's, if the row may move; only to read them
+}
 
 // Width is the number of items.
 func (o *Outcome) Width() int {
@@ -157,3 +174,6 @@ type Broadcast struct {
 	Conflict  Conflict
 	Returning bool
 }
+
+// Literal appends a value as a literal, whatever the protocol.
+func (w *Writer) Literal(value any) { w.literal(value) }

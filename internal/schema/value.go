@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/shardmysql/shardmysql/router"
@@ -69,17 +70,54 @@ func (c *Column) fitsBytes(n int) bool {
 	return int64(n) == c.Length || int64(n) < c.Length && c.DataType != "binary"
 }
 
-// Implicit is what a NOT NULL column stores in place of NULL, or of a missing
-// default, where the statement is not strict.
+// Omitted is the value that a row without one is given, unless that is computed.
+func (c *Column) Omitted() any {
+	switch {
+	case c.Default != nil && c.Class() == Bit:
+		n, _ := strconv.ParseUint(strings.Trim(*c.Default, "b'"), 2, 64)
+		return n
+	case c.Default != nil:
+		return *c.Default
+	case c.DataType == "enum" && !c.Nullable:
+		return int64(1)
+	}
+	return nil
+}
+
+// Implicit is what a NOT NULL column stores in place of NULL where the statement
+// is not strict.
 func (c *Column) Implicit() any {
 	switch c.Class() {
-	case Text, Bytes:
+	case Text, Bytes, Enum:
 		return ""
+	case JSON:
+		return "null"
 	case Date, Timestamp:
 		return "0000-00-00"
-	case Enum:
-		return int64(1)
 	default:
 		return int64(0)
 	}
+}
+
+// TakesLiteral reports whether the column stores the same for a value whether it
+// comes as a literal or as an argument, from a client with the given character set.
+func (c *Column) TakesLiteral(value any, charset string) bool {
+	const longest = 4096 // beyond which escaping costs more than it saves
+	class := c.Class()
+	switch v := value.(type) {
+	case nil:
+		return true
+	case int64, uint64, bool:
+		return class == Integer || class == Decimal || c.DataType == "double"
+	case float64:
+		return (class == Float || class == Decimal) && !math.IsInf(v, 0) && !math.IsNaN(v)
+	case time.Time:
+		return class == Timestamp || class == Date
+	case []byte:
+		return len(v) <= longest && (class == Text || class == Bytes || class == JSON) && charset == "utf8mb4" && utf8.Valid(v)
+	case string:
+		textual := class == Text || class == Bytes || class == Enum || class == JSON || class == Decimal || class == Date || class == Timestamp
+		return len(v) <= longest && textual && charset == "utf8mb4" && utf8.ValidString(v)
+	}
+	return false
 }

@@ -172,8 +172,10 @@ func (s *shop) upsert() {
 	}
 	again := []*Order{{UserID: s.users[5].ID, Code: "c4", Amount: 1}, {UserID: s.users[6].ID, Code: "c5", Amount: 2}}
 	s.Must(s.db.NewInsert().Model(&again).On("DUPLICATE KEY UPDATE").Set("amount = amount + VALUES(amount)").Exec(s.ctx))
-	s.See(s.db.NewInsert().Model(&User{Email: "U1@example.com"}).Ignore().Exec(s.ctx))
-	s.See(s.db.NewInsert().Model(&Order{UserID: s.users[7].ID, Code: "fresh"}).Replace().Exec(s.ctx))
+	ignored, replacement := &User{Email: "U1@example.com"}, &Order{UserID: s.users[7].ID, Code: "fresh"}
+	s.Must(s.db.NewInsert().Model(ignored).Ignore().Exec(s.ctx))
+	s.Must(s.db.NewInsert().Model(replacement).Replace().Exec(s.ctx))
+	s.See(ignored, replacement)
 }
 
 func (s *shop) relations() {

@@ -61,7 +61,7 @@ func Run(side *trial.Side) {
 	s.Step("locks", s.locks)
 	s.Step("constraints", s.constraints)
 	s.Step("delete", s.delete)
-	s.Step("drop", func() { s.Must(db.Exec("drop table users, orders, items")) })
+	s.Step("drop", func() { s.Must(db.Exec("drop table items, orders, users")) })
 }
 
 func (s *shop) migrate() {

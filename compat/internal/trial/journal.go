@@ -9,32 +9,20 @@ import (
 	"time"
 )
 
-// A journal holds what a step saw, less what must differ between two runs.
-type journal struct {
-	database string
-	ids      map[string]int // generated IDs, numbered in the order they were first seen
-	lines    []string
-}
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?`)
 
-var (
-	generatedID = regexp.MustCompile(`\b\d{13,}\b`) // see raiseCounter
-	timestamp   = regexp.MustCompile(`(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d:\d\d(\.\d+)?`)
-)
-
-func (j *journal) note(line string) {
-	line = strings.ReplaceAll(line, j.database, "DB")
-	line = generatedID.ReplaceAllStringFunc(line, func(id string) string {
-		if j.ids[id] == 0 {
-			j.ids[id] = len(j.ids) + 1
-		}
-		return fmt.Sprint("#", j.ids[id])
-	})
-	j.lines = append(j.lines, timestamp.ReplaceAllStringFunc(line, func(text string) string {
+// timeless hides the times of the run itself.
+func timeless(line string) string {
+	return timestamp.ReplaceAllStringFunc(line, func(text string) string {
 		if day, _ := time.Parse(time.DateOnly, text[:len(time.DateOnly)]); time.Since(day).Abs() < 48*time.Hour {
 			return "NOW"
 		}
 		return text
-	}))
+	})
+}
+
+func (s *Side) note(line string) {
+	s.journal = append(s.journal, timeless(strings.ReplaceAll(line, s.database, "DB")))
 }
 
 // Must ends the step if the last of a call's results is an error.
@@ -56,7 +44,7 @@ func (s *Side) See(values ...any) {
 		} else if value != nil {
 			text, err := json.Marshal(value)
 			s.Must(err)
-			s.journal.note(string(text))
+			s.note(string(text))
 		}
 	}
 }
@@ -68,7 +56,8 @@ func (s *Side) Fails(results ...any) error {
 	if !ok {
 		s.t.Fatal("no error, where one is due")
 	}
-	s.journal.note(fmt.Sprintf("%T: %v", err, err))
+	// MySQL ends some messages with a full stop where MariaDB does not.
+	s.note(strings.TrimSuffix(fmt.Sprintf("%T: %v", err, err), "."))
 	return err
 }
 
@@ -76,7 +65,7 @@ func (s *Side) Fails(results ...any) error {
 func (s *Side) Assert(ok bool) {
 	s.t.Helper()
 	if !ok {
-		s.t.Fatalf("assertion failed after:\n%s", strings.Join(s.journal.lines, "\n"))
+		s.t.Fatalf("assertion failed after:\n%s", strings.Join(s.journal, "\n"))
 	}
 }
 

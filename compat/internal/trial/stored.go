@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	counter       = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
+	// Raising a counter also makes MySQL name the tablespace.
+	counter       = regexp.MustCompile(` AUTO_INCREMENT=\d+| /\*!50100 TABLESPACE \S+ \*/`)
 	raisedCounter = regexp.MustCompile(` AUTO_INCREMENT=\d{13}`)
 	shardSuffix   = regexp.MustCompile(`_\d+$`)
 )
@@ -32,11 +33,11 @@ func (s *Side) noteSchema() {
 	s.schema = schema
 }
 
-// raiseCounter gives a plain table whose twin gets generated IDs a range of its
+// raiseCounter gives a plain table whose twin is sharded a range of its
 // own, so that an ID can be told from other numbers and from other tables' IDs.
 func (s *Side) raiseCounter(table string) {
-	if i := strings.Index("\n"+s.rules, "\n"+table+":"); i >= 0 {
-		s.Must(s.db.Exec(fmt.Sprintf("ALTER TABLE `%s` AUTO_INCREMENT = %d", table, int64(1000+i)*1e9)))
+	if i := strings.Index("\n"+s.rules, "\n"+table+": {key:"); i >= 0 {
+		s.Must(s.db.Exec(fmt.Sprintf("ALTER TABLE `%s` AUTO_INCREMENT = %d", table, int64(1000+i)*idsPerTable)))
 	}
 }
 
@@ -62,7 +63,7 @@ func (s *Side) noteStored() {
 	slices.SortFunc(rows, compareRows)
 	stored := make([]string, len(rows))
 	for i, row := range rows {
-		stored[i] = fmt.Sprintf("%q", row)
+		stored[i] = timeless(fmt.Sprintf("%q", row))
 	}
 	s.noteChanges(s.stored, stored)
 	s.stored = stored
@@ -75,10 +76,10 @@ func compareRows(a, b []string) int {
 
 func (s *Side) noteChanges(before, after []string) {
 	for _, line := range without(before, after) {
-		s.journal.note("- " + line)
+		s.note("- " + line)
 	}
 	for _, line := range without(after, before) {
-		s.journal.note("+ " + line)
+		s.note("+ " + line)
 	}
 }
 
@@ -105,4 +106,8 @@ func (s *Side) read(db *sql.DB, query string) (all [][]string) {
 	}
 	s.Must(rows.Err())
 	return all
+}
+
+func without(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }

@@ -19,15 +19,16 @@ type Side struct {
 	// Driver and DSN are the arguments for sql.Open.
 	Driver, DSN string
 
-	t       *testing.T // of the step under way
-	network *mysqltest.Network
-	db      *sql.DB   // stands for another process: no DDL goes through it
-	stores  []*sql.DB // the physical databases
-	journal journal
-	schema  []string // the definitions after the last step
-	stored  []string // and the rows
-	steps   map[string][]string // what each step saw on the plain side
-	rules   string
+	t        *testing.T // of the step under way
+	network  *mysqltest.Network
+	db       *sql.DB   // stands for another process: no DDL goes through it
+	stores   []*sql.DB // the physical databases
+	database string
+	journal  []string // what the step under way has seen
+	schema   []string // the definitions after the last step
+	stored   []string // and the rows
+	expected *expectations
+	rules    string
 }
 
 const plainDriver = "mysql"
@@ -35,7 +36,7 @@ const plainDriver = "mysql"
 // Run compares app on a plain database and in a world of the given spec.
 func Run(t *testing.T, spec mysqltest.Spec, app func(*Side)) {
 	spec.Network = mysqltest.NewNetwork()
-	steps := map[string][]string{}
+	expected := newExpectations()
 	run := func(name, driver, dsn string, stores ...*sql.DB) bool {
 		return t.Run(name, func(t *testing.T) {
 			config, err := mysql.ParseDSN(dsn)
@@ -44,7 +45,7 @@ func Run(t *testing.T, spec mysqltest.Spec, app func(*Side)) {
 			}
 			app(&Side{
 				Driver: driver, DSN: dsn, t: t, network: spec.Network, db: mysqltest.Open(t, driver, dsn), stores: stores,
-				journal: journal{database: config.DBName, ids: map[string]int{}}, steps: steps, rules: spec.Rules,
+				database: config.DBName, expected: expected, rules: spec.Rules,
 			})
 		})
 	}
@@ -76,25 +77,21 @@ func (s *Side) step(name string, allowDDL bool, f func()) {
 	outer := s.t
 	defer func() { s.t = outer }()
 	outer.Run(name, func(t *testing.T) {
-		s.t, s.journal.lines = t, nil
+		s.t, s.journal = t, nil
 		sent := s.network.Record(f).SQL()
-		if i := slices.IndexFunc(sent, ddl.MatchString); i >= 0 && !allowDDL {
-			t.Errorf("sent DDL: %s", sent[i])
+		if i := slices.IndexFunc(sent, ddl.MatchString); i >= 0 {
+			if !allowDDL {
+				t.Errorf("sent DDL: %s", sent[i])
+			}
+			s.noteSchema()
 		}
-		s.noteSchema()
-		s.noteStored()
+		if slices.ContainsFunc(sent, func(statement string) bool { return !strings.HasPrefix(statement, "SELECT") }) {
+			s.noteStored()
+		}
 		if s.Driver == plainDriver {
-			s.steps[name] = s.journal.lines
-			t.Log("\n" + strings.Join(s.journal.lines, "\n"))
-			return
-		}
-		if want, got := s.steps[name], s.journal.lines; !slices.Equal(want, got) {
-			t.Errorf("the sides differ in content or order; only plain:\n%s\nonly sharded:\n%s",
-				strings.Join(without(want, got), "\n"), strings.Join(without(got, want), "\n"))
+			s.expected.steps[name] = s.journal
+		} else if err := s.expected.check(name, s.journal); err != nil {
+			t.Error(err)
 		}
 	})
-}
-
-func without(lines, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }

@@ -262,3 +262,24 @@ func TestResultsHaveTheMySQLDriversMethods(t *testing.T) {
 		return err
 	}))
 }
+
+func TestATableThatTheConfigForgets(t *testing.T) {
+	t.Parallel()
+	spec := ordersSpec(mysqltest.Servers, 5)
+	spec.Rules, spec.Setup = spec.Rules+"\nkinds: {broadcast: true}", append(spec.Setup, "CREATE TABLE kinds (id INT PRIMARY KEY)")
+	db := openChanged(t, mysqltest.NewWorld(t, spec).DSN, func(c *shardmysql.Config) { c.Tables = nil })
+	for _, statement := range []string{"SELECT * FROM orders", "INSERT INTO kinds VALUES (1)", "DELETE FROM kinds"} {
+		_, err := db.Exec(statement)
+		wantRefusal(t, err, "the config does not name it")
+	}
+}
+
+func TestAColumnThatWasAddedOutsideTheDriver(t *testing.T) {
+	t.Parallel()
+	w := mysqltest.NewWorld(t, ordersSpec(mysqltest.Tables, 5))
+	for _, shard := range "0123" {
+		run(t, w.Physical("home"), "ALTER TABLE orders_"+string(shard)+" ADD extra INT FIRST")
+	}
+	run(t, w.Sharded, "INSERT INTO orders VALUES (8, NULL, 3, 1, 'a')")
+	equal(t, "extra", column[int](t, w.Physical("home"), "SELECT extra FROM orders_3"), []int{8})
+}

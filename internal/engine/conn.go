@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"fmt"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/catalog"
 	"github.com/shardmysql/shardmysql/internal/merge"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
@@ -160,12 +162,15 @@ func (c *Conn) run(ctx context.Context, r Request, wantRows bool) (out outcome, 
 				break
 			}
 		}
-		if out, err = c.execute(ctx, p, r, wantRows); err == nil || p.snapshot == nil {
+		if out, err = c.execute(ctx, p, r, wantRows); err == nil {
 			break
+		}
+		if p.snapshot == nil && catalog.Missing(err) {
+			err = cmp.Or(c.forgotten(ctx, token.Lex(r.SQL, c.session().Mode)), err)
 		}
 		// The statement has changed nothing, so it can run again on a table that
 		// was altered outside the driver.
-		if attempt > 0 || !suggestsOldSchema(err) || !c.engine.catalog.Recheck(ctx, p.snapshot) {
+		if attempt > 0 || p.snapshot == nil || !suggestsOldSchema(err) || !c.engine.catalog.Recheck(ctx, p.snapshot) {
 			err = c.engine.catalog.Logical(err)
 			break
 		}

@@ -76,6 +76,9 @@ func (c *Conn) plan(ctx context.Context, sql string) (*planned, error) {
 	}
 	if !rewrite.Mentions(s, env) {
 		p, err := c.newPlanned(s, env, false)
+		if err == nil && s.Is(0, "INSERT", "REPLACE", "UPDATE", "DELETE", "WITH", "TRUNCATE") {
+			err = c.forgotten(ctx, s)
+		}
 		// Text with values in it is unlikely to come again, and is quick to plan.
 		if err == nil && (p.Params > 0 || len(s.Tokens) < 8) {
 			c.engine.plans.Set(key, p)
@@ -118,6 +121,9 @@ func (c *Conn) planOnTables(ctx context.Context, s *token.Stream, env *rewrite.E
 		return t, err
 	}
 	p, err := c.newPlanned(s, env, true)
+	if suggestsOldSchema(err) && !catalog.Missing(err) && c.engine.catalog.Recheck(ctx, snapshot) {
+		return c.planOnTables(ctx, s, env)
+	}
 	if err != nil {
 		return nil, c.syntaxFirst(ctx, s.Text, err)
 	}
@@ -125,6 +131,21 @@ func (c *Conn) planOnTables(ctx context.Context, s *token.Stream, env *rewrite.E
 		p.bytes += shards * len(s.Text) // each shard's text is kept
 	}
 	return p, nil
+}
+
+// forgotten refuses a statement on a table that home has on record as sharded or
+// broadcast and that the config leaves out. A write would reach one copy only.
+func (c *Conn) forgotten(ctx context.Context, s *token.Stream) error {
+	snapshot, err := c.engine.catalog.Current(ctx)
+	for i := 0; err == nil && i < len(s.Tokens) && !s.Is(i, "VALUES"); i++ {
+		if !s.Is(i, "INSERT", "REPLACE", "INTO", "UPDATE", "IGNORE", "FROM", "JOIN", "TRUNCATE", "TABLE") || s.Is(i-1, "KEY") {
+			continue
+		}
+		if path, _ := s.Path(i + 1); len(path) == 1 || len(path) == 2 && path[0] == c.Session().Database {
+			err = snapshot.Unconfigured(path[len(path)-1])
+		}
+	}
+	return err
 }
 
 // syntaxFirst lets a syntax error go before any other, as it does on one MySQL.

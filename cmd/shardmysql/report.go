@@ -46,6 +46,7 @@ func newProgressBar(cmd *cobra.Command, total int64, label string) *progressbar.
 		progressbar.OptionSetVisibility(isTerminal(cmd.ErrOrStderr())),
 		progressbar.OptionSetDescription(label),
 		progressbar.OptionSetWidth(24),
+		progressbar.OptionSetPredictTime(false), // a server that sorts is silent at first
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish(),
 	)

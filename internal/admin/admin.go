@@ -24,7 +24,7 @@ const (
 	home = 0
 
 	// patience is how long a server may take to say that it is there.
-	patience = 5 * time.Second
+	patience = 10 * time.Second
 
 	// sessionSettings make all servers read our SQL and print values alike, let a
 	// long scan finish, and turn off MySQL's day-old copy of the table statistics.

@@ -137,7 +137,10 @@ func logicalLines(s *catalog.Session, site catalog.Site, def *tabledef.Table) []
 	var columns, rest []string
 	for _, column := range def.Columns {
 		if after, ok := strings.CutPrefix(column.SQL, column.Type); ok && column.Collation != "" {
-			column.SQL = column.Type + " COLLATE " + column.Collation + printedCollation.ReplaceAllString(after, "")
+			if column.SQL = column.Type; column.Collation != def.Collation {
+				column.SQL += " COLLATE " + column.Collation
+			}
+			column.SQL += printedCollation.ReplaceAllString(after, "")
 		}
 		columns = append(columns, column.Clause())
 	}

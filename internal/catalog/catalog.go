@@ -48,8 +48,10 @@ type Catalog struct {
 	rechecked  time.Time // guarded by rechecking
 	editing    gate
 
-	owners    func() map[string][]Site // by physical name
-	longNames sync.Map                 // from a shortened constraint name to the whole
+	index      func() map[string][]Site // by physical name
+	sampled    sync.Map                 // the names of the tables that sampleOnce is done with
+	lastSpread sync.Map                 // from the name of a table that is spread by time to it with its periods
+	longNames  sync.Map                 // from a shortened constraint name to the whole
 }
 
 type tenure struct {
@@ -63,7 +65,7 @@ func New(l *layout.Layout, cl *txn.Cluster, idset *ids.Set) *Catalog {
 		layout: l, cluster: cl, ids: idset, born: time.Now(),
 		renewing: make(gate, 1), rechecking: make(gate, 1), editing: make(gate, 1),
 	}
-	c.owners = sync.OnceValue(c.indexSites)
+	c.index = sync.OnceValue(c.indexSites)
 	c.held.Store(&tenure{})
 	return c
 }
@@ -126,6 +128,7 @@ func (c *Catalog) fetch(ctx context.Context, old *Snapshot) (*Snapshot, error) {
 	if err != nil {
 		return nil, c.blame(home, err)
 	}
+	c.notePeriods(records)
 	return &Snapshot{catalog: c, version: version, records: records}, nil
 }
 

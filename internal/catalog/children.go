@@ -103,7 +103,7 @@ func (c *Catalog) readReferences(ctx context.Context, d layout.Database) (refere
 
 // Owner finds the site that a table on this server is, if it is one.
 func (s *Session) Owner(database, table string) (Site, bool) {
-	for _, site := range s.catalog.owners()[table] {
+	for _, site := range s.catalog.owners(table) {
 		if site.Server == s.server && s.NameOf(site.Database) == database {
 			return site, true
 		}

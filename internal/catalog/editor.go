@@ -42,7 +42,7 @@ func (c *Catalog) edit(ctx context.Context, wait bool) (_ *Editor, err error) {
 	entering, cancel := context.WithTimeout(ctx, lease)
 	defer cancel()
 	lock := "SELECT IFNULL(GET_LOCK(" + lockName + ", @@lock_wait_timeout), 0)"
-	busy := refusal.AsServer(errLockWait, "HY000", "Lock wait timeout exceeded; try restarting transaction")
+	busy := lockWaitTimeout()
 	if wait {
 		entering = ctx
 	}
@@ -67,8 +67,14 @@ func (c *Catalog) edit(ctx context.Context, wait bool) (_ *Editor, err error) {
 	if got, err := e.Home.Strings(ctx, lock); err != nil || got[0] != "1" {
 		return nil, cmp.Or(err, busy)
 	}
-	e.records, err = readRecords(ctx, e.Home.conn)
+	if e.records, err = readRecords(ctx, e.Home.conn); err == nil {
+		c.notePeriods(e.records)
+	}
 	return e, c.blame(home, err)
+}
+
+func lockWaitTimeout() error {
+	return refusal.AsServer(errLockWait, "HY000", "Lock wait timeout exceeded; try restarting transaction")
 }
 
 func isBusy(err error) bool { return refusal.Number(err) == errLockWait }
@@ -123,7 +129,14 @@ func (e *Editor) Describe(ctx context.Context, site Site) (*schema.Table, error)
 	if err != nil {
 		return nil, err
 	}
-	return l.table, e.catalog.complete(l.table, site.Config, nil)
+	return l.table, e.complete(l.table, site.Config)
+}
+
+// complete keeps the config by which the caller knows the table.
+func (e *Editor) complete(t *schema.Table, config *layout.Table) error {
+	err := e.catalog.complete(t, e.records[config.Table].spread(config), nil)
+	t.Config = config
+	return err
 }
 
 // Record is a table's record, or nil. It fails if the config disagrees with it.
@@ -183,6 +196,11 @@ func (e *Editor) Settle(ctx context.Context, t *layout.Table) (*tabledef.Table, 
 	if err != nil {
 		return nil, err
 	}
+	if t.Timed() {
+		if record, err = e.settlePeriods(ctx, t); err != nil || record == nil {
+			return nil, err
+		}
+	}
 	shape, err := e.Definition(ctx, c.Shape(t))
 	if err != nil || record.absent(shape != nil) {
 		return nil, err
@@ -204,6 +222,9 @@ func (e *Editor) Settle(ctx context.Context, t *layout.Table) (*tabledef.Table, 
 			return nil, err
 		}
 	}
+	if err := e.renewSpares(ctx, t, record); err != nil {
+		return nil, err
+	}
 	if err := e.Seal(ctx, t, record); err != nil {
 		return nil, err
 	}
@@ -211,29 +232,6 @@ func (e *Editor) Settle(ctx context.Context, t *layout.Table) (*tabledef.Table, 
 		return nil, c.blame(home, err)
 	}
 	return e.Definition(ctx, c.Shape(t))
-}
-
-// adopt makes the record of existing shards, if they are all there.
-func (e *Editor) adopt(ctx context.Context, t *layout.Table) (*Record, error) {
-	sites := e.catalog.Sites(t)
-	for _, server := range Servers(sites) {
-		s, err := e.On(ctx, server)
-		if err == nil {
-			err = s.checkComplete(ctx, t)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if t.Broadcast {
-		return e.catalog.NewRecord(t, nil), nil
-	}
-	// A table that does not fit its generator can still be altered to.
-	table, err := e.Describe(ctx, sites[0])
-	if table == nil || table.Router == nil {
-		return nil, err
-	}
-	return e.catalog.NewRecord(t, &table.Key.Column), nil
 }
 
 // Servers lists the servers of the sites, each once and in order.

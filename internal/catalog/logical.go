@@ -72,7 +72,7 @@ func (c *Catalog) isDatabase(name string) bool {
 func (c *Catalog) logicalName(name string) (logical string, ours bool) {
 	suffix := serverSuffix.FindString(name)
 	table := rehearsal.ReplaceAllString(strings.TrimSuffix(name, suffix), OwnPrefix+"try_")
-	if sites := c.owners()[table]; len(sites) > 0 {
+	if sites := c.owners(table); len(sites) > 0 {
 		return sites[0].Config.Table + suffix, true
 	}
 	stem := markSuffix.ReplaceAllString(name, "")

@@ -25,11 +25,14 @@ const (
 type Record struct {
 	Generation int               `json:"-"`
 	Rule       string            `json:"rule"`                // the rule's fingerprint
+	Layout     *router.Rule      `json:"layout,omitempty"`    // the rule itself
 	Databases  map[string]string `json:"databases,omitempty"` // names by alias, without home's, which a restore may change
 	Key        *KeyType          `json:"key,omitempty"`
 	// Definition is the digest of the first shard when the shape last matched it.
 	Definition string   `json:"definition,omitempty"`
 	Pending    *Pending `json:"pending,omitempty"`
+	// Periods is in the order of the serials.
+	Periods []PeriodTable `json:"periods,omitempty"`
 }
 
 // KeyType is the shard key's type, on which placement depends.
@@ -72,8 +75,11 @@ func (r *Record) absent(shaped bool) bool {
 
 // NewRecord describes a table as it is configured. The key is nil for a broadcast table.
 func (c *Catalog) NewRecord(t *layout.Table, key *router.Column) *Record {
-	r := &Record{Generation: 1, Rule: t.Fingerprint(), Databases: map[string]string{}, Key: (*KeyType)(key)}
-	for _, alias := range t.Databases[:min(t.Shards, len(t.Databases))] {
+	r := &Record{Generation: 1, Rule: t.Fingerprint(), Layout: new(t.Rule), Databases: map[string]string{}, Key: (*KeyType)(key)}
+	if t.Timed() {
+		*r.Layout = t.WithPeriods(nil)
+	}
+	for _, alias := range t.Used() {
 		if name := c.layout.Databases[alias].Name; alias != router.Home && name != "" {
 			r.Databases[alias] = name
 		}

@@ -161,6 +161,10 @@ func Digest(def *tabledef.Table) string {
 	return strconv.FormatUint(xxhash.Sum64String(def.Body()), 16)
 }
 
+func (s *Session) tableNames(ctx context.Context, database string) ([]string, error) {
+	return s.Strings(ctx, "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = ?", database)
+}
+
 // Existing returns those of the sites that are on this server and exist.
 func (s *Session) Existing(ctx context.Context, sites []Site) (existing []Site, err error) {
 	listed := map[string]map[string]bool{}
@@ -170,7 +174,7 @@ func (s *Session) Existing(ctx context.Context, sites []Site) (existing []Site, 
 		}
 		database := s.NameOf(site.Database)
 		if listed[database] == nil {
-			names, err := s.Strings(ctx, "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = ?", database)
+			names, err := s.tableNames(ctx, database)
 			if err != nil {
 				return nil, err
 			}

@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,22 +41,29 @@ type Site struct {
 
 // Sites lists a table's shards, or the copies of a broadcast table.
 func (c *Catalog) Sites(t *layout.Table) []Site {
-	sites := make([]Site, t.Shards)
+	spread := c.spread(t)
+	sites := make([]Site, spread.Shards)
 	for i := range sites {
-		sites[i] = c.Site(t, i)
+		sites[i] = c.Site(spread, i)
+		sites[i].Config = t
 	}
 	return sites
 }
 
 // Site is one shard or copy.
 func (c *Catalog) Site(t *layout.Table, shard int) Site {
-	alias, table := t.Place(shard)
+	spread := c.spread(t)
+	alias, table := spread.Place(shard)
 	s := Site{Database: c.layout.Databases[alias], Table: table, Config: t, Shard: shard}
-	if !t.Broadcast {
-		s.mark = "__s" + strconv.Itoa(shard)
+	if shard < len(spread.Periods) {
+		s.mark = shardMark(spread.Periods[shard].Serial)
+	} else if !t.Broadcast {
+		s.mark = shardMark(shard)
 	}
 	return s
 }
+
+func shardMark(n int) string { return "__s" + strconv.Itoa(n) }
 
 // Shape is the table in home that has the logical definition, with every
 // constraint under its logical name. For a sharded table it is an empty one of
@@ -114,6 +123,24 @@ func (s Site) LogicalConstraint(physical string) string {
 	return markSuffix.ReplaceAllString(physical, "")
 }
 
+// Moved is one site's definition with the names that it takes at another.
+func Moved(def *tabledef.Table, from, to Site, mariaDB bool) *tabledef.Table {
+	def = def.Clone()
+	rename := func(name string) string { return to.Constraint(from.LogicalConstraint(name)) }
+	for i := range def.Checks {
+		if !mariaDB {
+			def.Checks[i].Name = rename(def.Checks[i].Name)
+		}
+	}
+	for i, k := range slices.Clone(def.ForeignKeys) {
+		def.ForeignKeys[i].Name = rename(k.Name)
+		if k.Parent == from.Table && cmp.Or(k.Database, from.Name) == from.Name {
+			def.ForeignKeys[i].Parent = to.Table
+		}
+	}
+	return def
+}
+
 // shorten cuts a name to a number of characters and keeps it distinct.
 func shorten(name string, limit int) string {
 	runes := []rune(name)
@@ -127,15 +154,22 @@ func (c *Catalog) indexSites() map[string][]Site {
 	index := map[string][]Site{}
 	for _, t := range c.layout.Tables {
 		for _, s := range append(c.Sites(t), c.Shape(t), c.Trial(t), c.KeyCheck(t)) {
-			index[s.Table] = append(index[s.Table], s)
+			if !t.Timed() || s.Shard < 0 {
+				index[s.Table] = append(index[s.Table], s)
+			}
 		}
 	}
 	return index
 }
 
+// owners lists the sites that have a physical name.
+func (c *Catalog) owners(table string) []Site {
+	return slices.Concat(c.index()[table], c.periodsNamed(table))
+}
+
 // Owner finds the site that a table of a database is, if it is one.
 func (c *Catalog) Owner(d layout.Database, table string) (Site, bool) {
-	for _, s := range c.owners()[table] {
+	for _, s := range c.owners(table) {
 		if s.Server == d.Server && (s.Alias == d.Alias || s.Name == d.Name) {
 			return s, true
 		}

@@ -82,6 +82,13 @@ func (s *Snapshot) loadConfigured(ctx context.Context, config *layout.Table) (*l
 	if err != nil {
 		return nil, err
 	}
+	if record == nil && config.Timed() {
+		if record, err = c.meetPeriods(ctx, config); err != nil {
+			return nil, err
+		}
+		shaped = true
+	}
+	config = record.spread(config)
 	l, err := c.readAny(ctx, config)
 	if err != nil {
 		return nil, err
@@ -90,8 +97,14 @@ func (s *Snapshot) loadConfigured(ctx context.Context, config *layout.Table) (*l
 	if err := c.complete(t, config, record); err != nil {
 		return nil, err
 	}
-	if shaped, err = s.reconcile(ctx, l, shaped); err != nil {
+	if shaped, err = s.reconcile(ctx, l, record, shaped); err != nil {
 		return nil, err
+	}
+	// The record has only the name of a rule from Go.
+	if config.Func != nil {
+		if err := c.sampleOnce(ctx, t); err != nil {
+			return nil, err
+		}
 	}
 	if shaped && !config.Broadcast {
 		t.Shape = c.place(c.Shape(config)).Name
@@ -145,7 +158,7 @@ func (s *Session) checkUnsplit(ctx context.Context, t *layout.Table) error {
 func (c *Catalog) readAny(ctx context.Context, t *layout.Table) (*loaded, error) {
 	var first error
 	down := map[int]bool{}
-	for shard := range min(t.Shards, len(t.Databases)) {
+	for shard := range t.Shards {
 		site := c.Site(t, shard)
 		if down[site.Server] {
 			continue
@@ -163,9 +176,8 @@ func (c *Catalog) readAny(ctx context.Context, t *layout.Table) (*loaded, error)
 
 // reconcile handles the tables that home's record does not vouch for: shards
 // that we did not make or alter, and DDL that was cut short.
-func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool, error) {
+func (s *Snapshot) reconcile(ctx context.Context, l *loaded, record *Record, shaped bool) (bool, error) {
 	c, config := s.catalog, l.table.Config
-	record := s.records[config.Table]
 	if record != nil && !record.absent(shaped) && shaped && (record.Pending != nil || l.site.Shard != 0 || record.Definition == l.digest) {
 		return true, nil
 	}
@@ -191,6 +203,9 @@ func (s *Snapshot) reconcile(ctx context.Context, l *loaded, shaped bool) (bool,
 		if err := c.checkComplete(ctx, config); err != nil {
 			return false, err
 		}
+		if err := c.sampleOnce(ctx, l.table); err != nil {
+			return false, err
+		}
 	}
 	return shaped && (record == nil || record.Definition == l.digest || isBusy(err)), nil
 }
@@ -209,9 +224,11 @@ func (c *Catalog) checkComplete(ctx context.Context, t *layout.Table) error {
 // checkComplete compares the shards on this server with the config.
 func (s *Session) checkComplete(ctx context.Context, t *layout.Table) error {
 	sites := s.catalog.Sites(t)
-	beyond := s.catalog.Site(t, t.Shards)
-	if _, ours := s.catalog.Owner(beyond.Database, beyond.Table); !ours {
-		sites = append(sites, beyond)
+	if len(t.Names) == 0 && !t.Timed() {
+		beyond := s.catalog.Site(t, t.Shards)
+		if _, ours := s.catalog.Owner(beyond.Database, beyond.Table); !ours {
+			sites = append(sites, beyond)
+		}
 	}
 	existing, err := s.Existing(ctx, sites)
 	if err != nil {

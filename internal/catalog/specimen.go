@@ -34,7 +34,7 @@ func (c *Catalog) Specimen(ctx context.Context, config *layout.Table) (Site, err
 	}
 	for shard, place := range t.Places {
 		if place.Server == home {
-			return c.Site(config, shard), nil
+			return c.Site(t.Config, shard), nil
 		}
 	}
 	return Site{}, refusal.New(config.Table, "home has no copy of its definition, and this user may not make one",
@@ -53,7 +53,7 @@ func (c *Catalog) Specimens(ctx context.Context, asked func(name string) bool) (
 	for _, name := range slices.Sorted(maps.Keys(c.layout.Tables)) {
 		switch config, record := c.layout.Tables[name], s.records[name]; {
 		case config.Broadcast:
-		case asked(name) || record != nil && record.Pending != nil:
+		case asked(name) || record != nil && record.Pending != nil || record == nil && config.Timed():
 			examine = append(examine, config)
 		case record != nil:
 			specimens = append(specimens, c.Shape(config))

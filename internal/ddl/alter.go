@@ -106,7 +106,7 @@ func (j *job) alter(ctx context.Context) (err error) {
 // settled is the definition of the shape of a table that must exist, and whose
 // servers must all answer.
 func (j *job) settled(ctx context.Context, t *layout.Table) (*tabledef.Table, error) {
-	for _, server := range catalog.Servers(j.cat.Sites(t)) {
+	for _, server := range catalog.Servers(j.editor.Sites(t)) {
 		if _, err := j.editor.On(ctx, server); err != nil {
 			return nil, err
 		}
@@ -130,7 +130,7 @@ func (j *job) tidy(ctx context.Context, site catalog.Site) {
 // statement is finished it looks as if it had not begun.
 func (a *alteration) order() []catalog.Site {
 	t := a.name.table
-	sites := a.cat.Sites(t)
+	sites := a.editor.Sites(t)
 	sites = append(sites[1:], sites[0])
 	if !t.Broadcast {
 		sites = append(sites, a.cat.Shape(t))
@@ -184,7 +184,7 @@ func (a *alteration) try(ctx context.Context) (err error) {
 	if err := a.dropSites(ctx, trial); err != nil {
 		return err
 	}
-	if err := a.editor.Home.Exec(ctx, "CREATE TABLE "+trial.SQL()+" "+a.moved(a.shape, shape, trial).Body()); err != nil {
+	if err := a.editor.Home.Exec(ctx, "CREATE TABLE "+trial.SQL()+" "+catalog.Moved(a.shape, shape, trial, a.Mode.MariaDB).Body()); err != nil {
 		return err
 	}
 	if a.change.before, err = a.editor.Definition(ctx, trial); err != nil {
@@ -382,7 +382,7 @@ func (a *alteration) matchIndexes(ctx context.Context) error {
 	if !gone {
 		return nil
 	}
-	for _, site := range a.cat.Sites(t) {
+	for _, site := range a.editor.Sites(t) {
 		def, err := a.editor.Definition(ctx, site)
 		if err != nil {
 			return err

@@ -1,10 +1,8 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/catalog"
@@ -116,11 +114,14 @@ func (j *job) create(ctx context.Context) error {
 		return err
 	}
 	record := j.cat.NewRecord(t, nil)
+	if err := record.StartPeriods(t); err != nil {
+		return err
+	}
 	record.Pending = &catalog.Pending{Verb: "CREATE", Statement: []byte(j.canonical())}
 	if err := j.editor.Save(ctx, t, record); err != nil {
 		return err
 	}
-	if err := j.build(ctx, name, sql); err != nil {
+	if err := j.build(ctx, name, sql, record); err != nil {
 		// After a lost connection a shard may yet appear, so the record must stay.
 		certain := refusal.Number(err) != 0 || catalog.Refused(err)
 		if !certain || j.remove(ctx, t) != nil {
@@ -141,7 +142,7 @@ func (j *job) clearWay(ctx context.Context, t *layout.Table) error {
 	if record.Unfinished("CREATE") || record.Unfinished("DROP") {
 		return j.remove(ctx, t)
 	}
-	existing, err := j.existing(ctx, j.cat.Sites(t))
+	existing, err := j.existing(ctx, j.editor.Sites(t))
 	if err != nil {
 		return err
 	}
@@ -168,7 +169,7 @@ func (j *job) existing(ctx context.Context, sites []catalog.Site) (existing []ca
 }
 
 // build makes the shape, and the shards if the shape is one that they may have.
-func (j *job) build(ctx context.Context, name mention, shapeSQL string) error {
+func (j *job) build(ctx context.Context, name mention, shapeSQL string, record *catalog.Record) error {
 	t, shape := name.table, j.cat.Shape(name.table)
 	if _, err := j.exec(ctx, home, shapeSQL); err != nil {
 		return err
@@ -181,11 +182,11 @@ func (j *job) build(ctx context.Context, name mention, shapeSQL string) error {
 	if err != nil {
 		return err
 	}
-	for _, site := range j.cat.Sites(t) {
+	for _, site := range j.editor.Sites(t) {
 		switch {
 		case site == shape:
 		case j.model(name).Len() > 0:
-			err = j.editor.Exec(ctx, site, "CREATE TABLE "+site.SQL()+" "+j.moved(def, shape, site).Body())
+			err = j.editor.Exec(ctx, site, "CREATE TABLE "+site.SQL()+" "+catalog.Moved(def, shape, site, j.Mode.MariaDB).Body())
 		default:
 			var extra []string
 			if extra, err = j.foreignClauses(ctx, site, site, added, ""); err == nil {
@@ -196,7 +197,8 @@ func (j *job) build(ctx context.Context, name mention, shapeSQL string) error {
 			return err
 		}
 	}
-	return j.editor.Seal(ctx, t, j.cat.NewRecord(t, keyOf(table)))
+	record.Key = (*catalog.KeyType)(keyOf(table))
+	return j.editor.Seal(ctx, t, record)
 }
 
 func keyOf(t *schema.Table) *router.Column {
@@ -255,22 +257,4 @@ func (j *job) pinned(name mention, def *tabledef.Table) string {
 		pins = append(pins, word+token.QuoteName(def.Collation))
 	}
 	return strings.Join(pins, " ")
-}
-
-// moved is one site's definition with the names that it takes at another.
-func (j *job) moved(def *tabledef.Table, from, to catalog.Site) *tabledef.Table {
-	def = def.Clone()
-	rename := func(name string) string { return to.Constraint(from.LogicalConstraint(name)) }
-	for i := range def.Checks {
-		if !j.Mode.MariaDB {
-			def.Checks[i].Name = rename(def.Checks[i].Name)
-		}
-	}
-	for i, k := range slices.Clone(def.ForeignKeys) {
-		def.ForeignKeys[i].Name = rename(k.Name)
-		if k.Parent == from.Table && cmp.Or(k.Database, from.Name) == from.Name {
-			def.ForeignKeys[i].Parent = to.Table
-		}
-	}
-	return def
 }

@@ -69,7 +69,7 @@ func (j *job) prepareDrop(ctx context.Context, t *layout.Table) (exists bool, er
 		return false, err
 	}
 	// A server that is down is found before anything is dropped.
-	existing, err := j.existing(ctx, j.cat.Sites(t))
+	existing, err := j.existing(ctx, j.editor.Sites(t))
 	if err != nil {
 		return false, err
 	}
@@ -91,9 +91,9 @@ func (j *job) prepareDrop(ctx context.Context, t *layout.Table) (exists bool, er
 
 // remove drops whatever exists of a table, and then its record.
 func (j *job) remove(ctx context.Context, t *layout.Table) error {
-	sites := j.cat.Sites(t)
+	sites := append(j.editor.Sites(t), j.editor.Leftovers(t)...)
 	if !t.Broadcast {
-		for _, site := range j.cat.Sites(t) {
+		for _, site := range j.editor.Sites(t) {
 			sites = append(sites, site.Rehearsal())
 		}
 		sites = append(sites, j.cat.Shape(t))
@@ -132,7 +132,7 @@ func (j *job) truncate(ctx context.Context) error {
 		return err
 	}
 	// The shape goes first: it has every foreign key that forbids this.
-	sites := j.cat.Sites(name.table)
+	sites := j.editor.Sites(name.table)
 	if !name.table.Broadcast {
 		sites = slices.Insert(sites, 0, j.cat.Shape(name.table))
 	}

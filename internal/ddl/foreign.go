@@ -93,7 +93,11 @@ func (j *job) obstacle(ctx context.Context, t *schema.Table, k foreignKey) (stri
 	if k.parent != nil {
 		parentName = k.parent.Table
 	}
-	if k.parent != nil && !k.parent.Broadcast && k.parent.Shards > 1 {
+	// To make or drop a period would lock the other table, which the writer may hold.
+	if t.Config.Timed() || k.parent != nil && k.parent.Timed() {
+		return "as with MySQL's partitions, the periods of a table that is spread by time can have no part in one", nil
+	}
+	if k.parent != nil && k.parent.Split() {
 		alike, err := j.placedAlike(ctx, t, k)
 		if err != nil || !alike {
 			return fmt.Sprintf("a row and its parent in %s can be in different shards, unless both tables have one rule and the key refers to the key", parentName), err
@@ -101,7 +105,7 @@ func (j *job) obstacle(ctx context.Context, t *schema.Table, k foreignKey) (stri
 	} else if k.parent != nil && !k.parent.Broadcast && t.Broadcast() {
 		return parentName + " is sharded", nil
 	}
-	for _, site := range j.cat.Sites(t.Config) {
+	for _, site := range j.editor.Sites(t.Config) {
 		if _, ok := j.parentOf(site, k); !ok {
 			return fmt.Sprintf("%s is not on the server of database %s", parentName, site.Alias), nil
 		}
@@ -161,7 +165,7 @@ func (j *job) parentOf(child catalog.Site, k foreignKey) (parent catalog.Site, o
 		parent = j.cat.Site(k.parent, child.Shard%k.parent.Shards)
 		return parent, parent.Server == child.Server
 	}
-	for _, site := range j.cat.Sites(k.parent) {
+	for _, site := range j.editor.Sites(k.parent) {
 		if site.Alias == child.Alias || site.Server == child.Server && !ok {
 			parent, ok = site, true
 		}

@@ -80,7 +80,7 @@ func (j *job) maintainTable(ctx context.Context, m mention, all token.Span) (*li
 	}
 	var report *listing.Rows
 	var rows [][]driver.Value
-	for _, site := range j.cat.Sites(m.table) {
+	for _, site := range j.editor.Sites(m.table) {
 		if report, err = run(site.Server, site.SQL()); err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ const viaNewTable = "make a new sharded table and fill it with INSERT ... SELECT
 func (a *alteration) prepare(ctx context.Context) (err error) {
 	t := a.name.table
 	pending := &catalog.Pending{Verb: "ALTER", Statement: []byte(a.canonical()), Shape: []byte(a.shape.Body())}
-	if t.Shards > 1 {
+	if t.Split() {
 		for _, check := range []func(context.Context) error{a.checkFilledColumns, a.checkUnseenWrites, a.rehearse} {
 			if err := check(ctx); err != nil {
 				return err
@@ -73,7 +73,7 @@ func (a *alteration) rekey(ctx context.Context) error {
 	t, key := a.name.table, catalog.KeyType(a.table.Key.Column)
 	check := func() error {
 		filled, err := a.anyRow(ctx, "TRUE")
-		if err == nil && filled && t.Shards > 1 {
+		if err == nil && filled && t.Split() {
 			err = refusal.New(t.Table, fmt.Sprintf("this change to the shard key %s (%s afterwards) would change where its rows belong", key.Name, key), viaNewTable)
 		}
 		return err
@@ -101,7 +101,7 @@ func (a *alteration) drain(ctx context.Context) error {
 		return err
 	}
 	// Even this ALTER waits for the transactions that have used the table.
-	for _, site := range a.cat.Sites(a.name.table) {
+	for _, site := range a.editor.Sites(a.name.table) {
 		def, err := a.editor.Definition(ctx, site)
 		if err == nil && def != nil {
 			err = a.alterQuietly(ctx, site, []string{"COMMENT = " + def.Comment})
@@ -114,7 +114,7 @@ func (a *alteration) drain(ctx context.Context) error {
 }
 
 func (a *alteration) anyRow(ctx context.Context, where string) (bool, error) {
-	for _, site := range a.cat.Sites(a.name.table) {
+	for _, site := range a.editor.Sites(a.name.table) {
 		if found, err := a.hasRow(ctx, site, where); found || err != nil {
 			return found, err
 		}
@@ -199,7 +199,7 @@ func (a *alteration) rehearse(ctx context.Context) error {
 		return err
 	}
 	defer keys.close(ctx)
-	for _, site := range a.cat.Sites(t) {
+	for _, site := range a.editor.Sites(t) {
 		if err := a.rehearseOn(ctx, site, keys); err != nil {
 			return err
 		}
@@ -216,7 +216,7 @@ func (a *alteration) rehearseOn(ctx context.Context, site catalog.Site, keys *ke
 		return err
 	}
 	stage := site.Rehearsal()
-	def = a.moved(def, site, stage)
+	def = catalog.Moved(def, site, stage, a.Mode.MariaDB)
 	def.ForeignKeys = nil
 	var stored []string
 	for _, column := range def.Columns {

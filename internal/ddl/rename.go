@@ -84,7 +84,9 @@ func checkRenaming(from, to mention) error {
 	case a == nil:
 		return refusal.New(b.Table, "a plain table cannot take its name, since the rows would not be in their shards or copies",
 			"create it, and fill it with INSERT ... SELECT")
-	case b == nil || a.Broadcast != b.Broadcast || !strings.EqualFold(a.Key, b.Key) || a.By != b.By || a.Shards != b.Shards || !slices.Equal(a.Databases, b.Databases):
+	case a.Timed():
+		return refusal.New(a.Table, "a table that is spread by time cannot be renamed", "create the new one, and fill it with INSERT ... SELECT")
+	case b == nil || !a.Mirrors(&b.Rule):
 		return refusal.New(a.Table, fmt.Sprintf("the config does not lay out %s in the same way", strings.Join(to.path, ".")),
 			"give the new name the same rule in the config first")
 	}
@@ -105,7 +107,7 @@ func (j *job) planRenaming(ctx context.Context, pairs [][]mention) (records map[
 		if records[m.table], err = j.renamable(ctx, m.table); err != nil {
 			return nil, nil, err
 		}
-		sites = append(sites, j.cat.Sites(m.table)...)
+		sites = append(sites, j.editor.Sites(m.table)...)
 	}
 	away = slices.DeleteFunc(catalog.Servers(sites), func(server int) bool { return server == home })
 	if chained && len(away) > 0 {
@@ -140,7 +142,7 @@ func (j *job) renamable(ctx context.Context, t *layout.Table) (*catalog.Record, 
 	}
 	if record == nil {
 		// Half of a table is what such a RENAME leaves under the new name.
-		if existing, err := j.existing(ctx, j.cat.Sites(t)); err != nil || len(existing) < t.Shards || j.awaitsRenaming(ctx, t) {
+		if existing, err := j.existing(ctx, j.editor.Sites(t)); err != nil || len(existing) < t.Shards || j.awaitsRenaming(ctx, t) {
 			return nil, err
 		}
 		if _, err := j.editor.Settle(ctx, t); err != nil {
@@ -163,7 +165,7 @@ func (j *job) awaitsRenaming(ctx context.Context, t *layout.Table) bool {
 		if pair[1].table != t {
 			return false
 		}
-		existing, err := j.existing(ctx, j.cat.Sites(pair[0].table))
+		existing, err := j.existing(ctx, j.editor.Sites(pair[0].table))
 		return err == nil && len(existing) == 0
 	})
 }
@@ -175,7 +177,7 @@ func (j *job) renameOn(ctx context.Context, server int, pairs [][]mention) error
 			clauses = append(clauses, j.Slice(pair[0].Span)+" TO "+j.Slice(pair[1].Span))
 			continue
 		}
-		from, to := j.cat.Sites(pair[0].table), j.cat.Sites(pair[1].table)
+		from, to := j.editor.Sites(pair[0].table), j.editor.Sites(pair[1].table)
 		if !pair[0].table.Broadcast {
 			from, to = append(from, j.cat.Shape(pair[0].table)), append(to, j.cat.Shape(pair[1].table))
 		}

@@ -30,6 +30,8 @@ func (s statement) triggerAction(name mention) action {
 		return s.programAction(s.from(on.To))
 	case t.Broadcast:
 		return refuse(t, "a trigger would run once for each copy", inApplication)
+	case t.Timed():
+		return refuse(t, "the tables of new periods would lack the trigger", inApplication)
 	case s.Is(1, "OR"):
 		return refuse(t, "CREATE OR REPLACE cannot replace a trigger on all shards at once", "use DROP TRIGGER IF EXISTS, then CREATE TRIGGER")
 	}
@@ -69,7 +71,7 @@ func (j *job) createTrigger(ctx context.Context) error {
 	if err := j.checkTrigger(ctx, table, j.statement, body, j.Follows(name.To, "BEFORE", "INSERT")); err != nil {
 		return err
 	}
-	sites := append(j.cat.Sites(t), shape)
+	sites := append(j.editor.Sites(t), shape)
 	for i, site := range sites {
 		// One that is there was left by a run that was cut short.
 		err := j.editor.Exec(ctx, site, "DROP TRIGGER IF EXISTS "+triggerAt(site, logical))
@@ -113,7 +115,7 @@ func (j *job) dropTrigger(ctx context.Context) error {
 	if err := j.conn.Check(ctx, home, j.Slice(j.All())); refusal.Number(err) == errSyntax {
 		return err
 	}
-	sites := append(j.cat.Sites(t), j.cat.Shape(t))
+	sites := append(j.editor.Sites(t), j.cat.Shape(t))
 	for i, site := range sites {
 		if _, err := j.exec(ctx, site.Server, "DROP TRIGGER IF EXISTS "+triggerAt(site, logical)); err != nil {
 			return j.stopped(t, sites[:i], site, err)

@@ -78,7 +78,7 @@ func (a *alteration) restore(ctx context.Context, site catalog.Site) error {
 		return err
 	}
 	shape := a.cat.Shape(site.Config)
-	old := a.moved(a.shape, shape, site)
+	old := catalog.Moved(a.shape, shape, site, a.Mode.MariaDB)
 	newKeys := slices.DeleteFunc(slices.Clone(now.ForeignKeys), func(k tabledef.ForeignKey) bool {
 		return slices.ContainsFunc(a.shape.ForeignKeys, func(kept tabledef.ForeignKey) bool { return counterpart(site, now, shape, kept) == k.Name })
 	})

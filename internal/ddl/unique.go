@@ -21,7 +21,7 @@ func (a *alteration) spanning() []tabledef.Index {
 	if len(a.table.Spanning()) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(a.change.newUnique(), func(x tabledef.Index) bool { return x.Has(a.table.Key.Name) })
+	return slices.DeleteFunc(a.change.newUnique(), func(x tabledef.Index) bool { return !a.table.Spans(x.Has(a.table.Key.Name)) })
 }
 
 // checkUnique looks for duplicates across the shards, which all have the new
@@ -41,7 +41,7 @@ func (a *alteration) checkUnique(ctx context.Context) error {
 		return err
 	}
 	defer keys.close(ctx)
-	for _, site := range a.cat.Sites(a.name.table) {
+	for _, site := range a.editor.Sites(a.name.table) {
 		if err := keys.add(ctx, site); err != nil {
 			return err
 		}

@@ -95,7 +95,7 @@ func (g *gatherer) split(b *block, call token.Span, s *plan.Source) (split, bool
 	over := func(function string) plan.Template { return g.render(args, g.inShard).Wrap(function+"(", ")") }
 	const count = "CAST(IFNULL(SUM($1), 0) AS SIGNED)"
 	switch {
-	case distinct && name == "COUNT" && plain != nil && columns[0].table.ref == s.Ref && plain == columns[0].table.def.Key && !b.rollup && g.onlyDistinct(b, call):
+	case distinct && name == "COUNT" && plain != nil && columns[0].table.ref == s.Ref && end{columns[0].table, plain}.groupsInShard() && !b.rollup && g.onlyDistinct(b, call):
 		// No key is in two shards.
 		sp.partials, sp.total = []plan.Template{g.render(call, g.inShard)}, count
 	case distinct && (name == "COUNT" || name == "SUM" || name == "AVG"):
@@ -108,7 +108,7 @@ func (g *gatherer) split(b *block, call token.Span, s *plan.Source) (split, bool
 		return sp, sp.keys != nil
 	case name == "COUNT":
 		sp.partials, sp.total = []plan.Template{over("COUNT")}, count
-	case !g.exact(args, columns):
+	case !g.exact(name, args, columns):
 		return sp, false
 	case name == "AVG":
 		sp.partials, sp.total = []plan.Template{over("SUM"), over("COUNT")}, "(SUM($1) / SUM($2))"
@@ -133,9 +133,9 @@ func (g *gatherer) onlyDistinct(b *block, call token.Span) bool {
 // exact reports whether an aggregate of the arguments loses nothing by being
 // stored as a column. A quotient has digits that are not shown, and aggregates
 // of the less common types do not have the type that they report.
-func (g *gatherer) exact(args token.Span, columns []*column) bool {
+func (g *gatherer) exact(name string, args token.Span, columns []*column) bool {
 	for i := args.From; i < args.To; i++ {
-		if g.Is(i, "/", "->", "COLLATE") || g.At(i+1) == "(" && strings.HasPrefix(strings.ToUpper(g.At(i)), "JSON") {
+		if g.Is(i, "/", "->", "COLLATE", "PI") || g.At(i+1) == "(" && strings.HasPrefix(strings.ToUpper(g.At(i)), "JSON") {
 			return false
 		}
 	}
@@ -144,7 +144,17 @@ func (g *gatherer) exact(args token.Span, columns []*column) bool {
 		if def == nil {
 			return false
 		}
-		fixedFloat := def.Class() == schema.Float && strings.Contains(def.ColumnType, "(")
-		return fixedFloat || c.Span == args && slices.Contains([]schema.Class{schema.Other, schema.Bit, schema.Year, schema.JSON, schema.Geometry}, def.Class())
+		switch def.Class() {
+		case schema.Integer, schema.Decimal:
+			return strings.HasSuffix(def.ColumnType, "zerofill") && (name == "MIN" || name == "MAX")
+		case schema.Float:
+			return strings.Contains(def.ColumnType, "(")
+		case schema.Bytes:
+			return strings.HasPrefix(name, "BIT_")
+		case schema.Other, schema.Bit, schema.Year, schema.JSON, schema.Geometry:
+			return name == "MIN" || name == "MAX"
+		default:
+			return false
+		}
 	})
 }

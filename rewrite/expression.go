@@ -68,6 +68,9 @@ func (u *unit) scan(span token.Span, sc *scope) *expr {
 			if q.block != nil {
 				q.block.exists = u.Is(i-1, "EXISTS")
 			}
+			if u.Is(i-1, "IN", "ANY", "SOME", "ALL") {
+				u.quantified = append(u.quantified, q.Span)
+			}
 			e.subqueries = append(e.subqueries, q)
 			i = q.To
 		case u.marks[i]&aggregates != 0 && !u.Is(u.Next(i+1), "OVER"):

@@ -106,8 +106,8 @@ func (u *unit) joined(i, end int, b *block) (*join, int) {
 		words := between(i, u.Find(between(i, end), "JOIN", "STRAIGHT_JOIN"))
 		has := func(word string) bool { return u.Find(words, word) < words.To }
 		j := &join{left: left}
-		// An outer join needs its condition, so further joins before that nest.
-		if (has("LEFT") || has("RIGHT")) && !has("NATURAL") {
+		// Further joins before this one's condition nest.
+		if !has("NATURAL") && (has("LEFT") || has("RIGHT") || u.conditionFollows(between(words.To+1, end))) {
 			j.right, i = u.joined(words.To+1, end, b)
 		} else {
 			j.right, i = u.factor(words.To+1, end, b)
@@ -135,6 +135,21 @@ func (u *unit) joined(i, end int, b *block) (*join, int) {
 		left = j
 	}
 	return left, i
+}
+
+// conditionFollows reports whether the span has an ON or USING that is left over
+// by the joins in it.
+func (u *unit) conditionFollows(span token.Span) bool {
+	open := 0
+	for i := span.From; i < span.To && open >= 0 && open < maxTables; i = u.Next(i) {
+		switch {
+		case u.Is(i, "JOIN", "STRAIGHT_JOIN") && !u.Is(i-1, "FOR"):
+			open++
+		case u.Is(i, "ON", "USING"):
+			open--
+		}
+	}
+	return open < 0
 }
 
 func (u *unit) factor(i, end int, b *block) (*join, int) {

@@ -31,19 +31,17 @@ func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
 		if g.sent[b.From] || g.pushBlock(b) {
 			continue
 		}
-		for _, t := range b.tables {
-			if !t.sharded() {
-				continue
-			}
-			if err := g.gatherTable(t); err != nil {
-				return nil, err
-			}
+		if err := g.gatherTables(b); err != nil {
+			return nil, err
 		}
 	}
 	for _, t := range u.tables {
 		if t.ref >= 0 && !t.sharded() && !g.sent[t.From] {
 			g.final.replace(t.Span, u.render(t.Span, renamed))
 		}
+	}
+	if err := g.checkZerofill(); err != nil {
+		return nil, err
 	}
 	g.reduce()
 	u.keepNames(g.final)
@@ -69,29 +67,85 @@ func (g *gatherer) add(s *plan.Source, owner *table, span token.Span, alias stri
 		s.Fields = []plan.Field{{Name: plan.Helper("row", 0), SQL: plan.SQL("1"), Column: one}}
 	}
 	g.sources, g.owners, g.spans = append(g.sources, s), append(g.owners, owner), append(g.spans, span)
-	return plan.Gap(plan.Gathered, len(g.sources)-1).Wrap("(", ") AS "+alias)
+	rows := plan.Gap(plan.Gathered, len(g.sources)-1)
+	if !g.Mode.MariaDB && g.mayBeProbed(span.From) {
+		// Where a stored derived table is the only table under IN, MySQL looks
+		// values up in it and forgets the other conditions. A second table stops that.
+		rows = rows.Wrap("SELECT shards.* FROM (", ") AS shards, (SELECT 1) AS beside")
+	}
+	return rows.Wrap("(", ") AS "+alias)
 }
 
-func (g *gatherer) gatherTable(t *table) error {
+// mayBeProbed reports whether token i is in a subquery of IN, ANY or ALL, or in a
+// CTE that one may read.
+func (u *unit) mayBeProbed(i int) bool {
+	return slices.ContainsFunc(u.quantified, func(span token.Span) bool { return span.Contains(i) }) ||
+		u.quantified != nil && slices.ContainsFunc(u.tables, func(t *table) bool { return t.cte != nil && t.cte.Contains(i) })
+}
+
+// gatherTables makes a source of each sharded table of the block.
+func (g *gatherer) gatherTables(b *block) error {
+	if !slices.ContainsFunc(b.tables, (*table).sharded) {
+		return nil
+	}
+	var exposed []*table // their derived tables show an invisible column
+	for _, t := range b.tables {
+		if t.sharded() && slices.ContainsFunc(g.gatherTable(t).Fields, func(f plan.Field) bool { return f.Column.Invisible }) {
+			exposed = append(exposed, t)
+		}
+	}
+	g.keepOtherLocks(b)
+	if exposed == nil {
+		return nil
+	}
+	if slices.ContainsFunc(b.conjuncts, func(c *conjunct) bool { return c.expr == nil && c.using == nil }) ||
+		b.merges() && slices.ContainsFunc(b.items, func(it *item) bool { return it.isStar() && it.star == "" }) {
+		return refusal.New(exposed[0].def.Name, "across shards, an invisible column cannot be used beside a NATURAL join, or beside USING and *", "join with ON")
+	}
+	for _, it := range b.items {
+		if it.isStar() && !b.exists {
+			g.spellStar(b, it, exposed)
+		}
+	}
+	return nil
+}
+
+// spellStar lists the columns that a star stands for in some of its tables.
+func (g *gatherer) spellStar(b *block, it *item, spelled []*table) {
+	var list []string
+	for _, t := range g.starred(b, it) {
+		if !slices.Contains(spelled, t) {
+			list = append(list, token.QuoteName(t.alias)+".*")
+			continue
+		}
+		for _, c := range t.def.Visible() {
+			list = append(list, token.QuoteName(t.alias)+"."+c.Quoted())
+		}
+	}
+	g.final.replace(it.Span, plan.SQL(strings.Join(list, ", ")))
+}
+
+func (g *gatherer) gatherTable(t *table) *plan.Source {
 	s := g.tableSource(t)
 	for _, c := range g.filters(t) {
-		if _, nullable := c.over.supplies(t); !nullable {
+		switch _, nullable := c.over.supplies(t); {
+		case !nullable:
 			g.send(c.Span, plan.SQL("TRUE"))
+		case g.isMatch(c.Span):
+			// A derived table has no full-text index. Its rows have all matched.
+			g.final.replace(c.Span, g.render(g.Inside(c.From+1), g.common).Wrap("COALESCE(", ") IS NOT NULL"))
 		}
 	}
 	starred := !t.block.exists && slices.ContainsFunc(t.block.items, func(it *item) bool {
 		return it.isStar() && slices.Contains(g.starred(t.block, it), t)
 	})
 	for _, c := range t.def.Columns {
-		switch used := g.used(t, c); {
-		case used && starred && c.Invisible:
-			return refusal.New(t.def.Name, "* and the invisible column "+c.Name+" cannot both be used in a join across shards", "list the columns")
-		case used, starred && !c.Invisible:
+		if g.used(t, c) || starred && !c.Invisible {
 			s.Fields = append(s.Fields, field(end{t, c}))
 		}
 	}
 	g.final.replace(t.Span, g.add(s, t, t.Span, token.QuoteName(t.alias)))
-	return nil
+	return s
 }
 
 // used reports whether the final query may name the column.
@@ -125,7 +179,7 @@ func (g *gatherer) filters(t *table) (filters []*conjunct) {
 			own = own || column.table == t
 			foreign = foreign || column.table != t && (column.table != nil || column.sure || column.doubt)
 		}
-		if in, nullable := c.over.supplies(t); in && own && !foreign && (!nullable || rejectsNull(c)) {
+		if in, nullable := c.over.supplies(t); in && own && !foreign && (!nullable || rejectsNull(c) || g.isMatch(c.Span)) {
 			filters = append(filters, c)
 		}
 	}

@@ -18,6 +18,9 @@ type end struct {
 
 func (e end) isKey() bool { return e.table.sharded() && e.column == e.table.def.Key }
 
+// groupsInShard reports whether rows that are equal in the column are in one shard.
+func (e end) groupsInShard() bool { return e.isKey() && e.table.def.Router.Cohesive() }
+
 // A link says that a row of to's table matters only where its column equals
 // from's in a row that matters. Narrowing, joins within a shard and the
 // reduction of gathered rows all follow links.

@@ -43,8 +43,8 @@ func (g *gatherer) pushBlock(b *block) bool {
 	partials, keys := g.pushGrouping(b, s, alias)
 	g.pushLimit(b, s)
 	g.passColumns(b, s, alias, stars)
-	if s.Partial && len(keys) == 0 && len(s.Fields) > 0 {
-		// Or an empty shard would offer NULLs for the columns beside the aggregates.
+	if s.Partial && len(keys) == 0 && len(s.Fields)+len(b.group) > 0 {
+		// Or an empty shard would offer a group, with NULLs beside the aggregates.
 		s.Tail = plan.SQL(" HAVING COUNT(*) > 0")
 	}
 	s.Fields = append(s.Fields, partials...)

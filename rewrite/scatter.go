@@ -23,7 +23,7 @@ func (u *unit) scatterAnchor(q *query) (*table, map[*table]bool) {
 // groups, distinct rows or windows can span shards.
 func (u *unit) scatter(b *block, anchor *table, tied map[*table]bool, edits splice) *plan.Scatter {
 	isKey := func(t term) bool {
-		if !tied[t.end.table] || !t.end.isKey() {
+		if !tied[t.end.table] || !t.end.groupsInShard() {
 			return false
 		}
 		in, nullable := b.from.supplies(t.end.table)
@@ -64,6 +64,10 @@ func (u *unit) scatter(b *block, anchor *table, tied map[*table]bool, edits spli
 		if !shuffles && t.any(func(e *expr) bool { return u.marked(e.Span, volatile) }) {
 			return nil
 		}
+		// As a further column, a key would tell rows apart that DISTINCT makes one.
+		if b.distinct && t.position < 0 {
+			return nil
+		}
 		s.Keys = append(s.Keys, plan.SortKey{SQL: t.sql, Descending: keys[i].descending, Column: t.end.column, Item: t.position})
 		sql := u.render(keys[i].Span, edits)
 		if shuffles {
@@ -97,26 +101,6 @@ func (u *unit) filterable(b *block, edits splice) plan.Template {
 		where = plan.SQL("TRUE")
 	}
 	return plan.Concat(u.render(b.clauses[fromClause], edits).Wrap(" ", " WHERE ("), where, plan.SQL(")"), plan.Gap(plan.Filter, 0))
-}
-
-// lock is the block's locking clause, or its part for a table that is read alone.
-func (u *unit) lock(b *block, alone *table) string {
-	span := b.clauses[lockClause]
-	if span.Len() == 0 {
-		return ""
-	}
-	if alone == nil || u.Find(span, "OF") == span.To {
-		return " " + u.Slice(span)
-	}
-	for from := span.From; from < span.To; {
-		part := between(from, u.Find(between(from+1, span.To), "FOR"))
-		names := between(from+3, u.Find(part, "NOWAIT", "SKIP"))
-		if slices.ContainsFunc(u.List(names), func(name token.Span) bool { return u.env.sameName(u.Value(name.To-1), alone.alias) }) {
-			return " " + u.Slice(between(from, from+2)) + " " + u.Slice(between(names.To, part.To))
-		}
-		from = part.To
-	}
-	return ""
 }
 
 // partitionedBy reports whether each window of e is partitioned by such a term.

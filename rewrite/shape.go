@@ -55,13 +55,13 @@ func liftable(s *token.Stream) iter.Seq[int] {
 					return
 				}
 			case c == '(':
-				if outer = append(outer, here); here == keeping {
+				if outer = append(outer, here); here == keeping || s.Is(i-1, "JSON_TABLE") {
 					here = sealed
 				}
 			case c == ')' && len(outer) > 0:
 				here, outer = outer[len(outer)-1], outer[:len(outer)-1]
 			case t.Kind != token.Word || here == sealed:
-			case s.Is(i, "SELECT", "GROUP", "ORDER", "HAVING", "RETURNING"):
+			case s.Is(i, "SELECT", "GROUP", "ORDER", "HAVING", "RETURNING"), s.Follows(i, "VALUES", "ROW") && !s.Is(0, "INSERT", "REPLACE"):
 				here = keeping
 			case s.Is(i, "WHERE", "ON", "LIMIT"), here == neutral && s.Is(i, "SET", "VALUES", "VALUE"):
 				here = lifting

@@ -25,6 +25,8 @@ type unit struct {
 	sorted  bool // columns, by position
 	links   []link
 	refs    []plan.Ref
+
+	quantified []token.Span // the subqueries of IN, ANY and ALL
 }
 
 // A hole is what a token is replaced by at execution.

@@ -29,6 +29,8 @@ func (t *Table) Add(row []driver.Value) {
 		}
 		text, ok := value.([]byte)
 		switch {
+		case t.Columns[i].Class() == schema.Year && value != nil && Literal(t.Columns[i], value) == "0":
+			t.rows = append(t.rows, `"0000"`...) // JSON_TABLE reads 0 as 2000
 		case !ok:
 			t.rows = appendNumber(t.rows, value, "null")
 		case inHex(t.Columns[i]):
@@ -61,9 +63,15 @@ func (t *Table) Select(names []string, mariaDB bool) (before, after string) {
 	for i, c := range t.Columns {
 		name := "c" + strconv.Itoa(i)
 		columnType, item := restore(c, name, mariaDB)
-		items[i] = item + " AS " + names[i]
 		// Without ERROR ON ERROR a value that does not fit would become NULL.
 		definitions[i] = fmt.Sprintf("%s %s PATH '$[%d]' ERROR ON ERROR", name, columnType, i)
+		if model := modelType(c); model != "" {
+			// Bytes take the collation of a column that they are mixed with, and
+			// its rank too. That of a COLLATE clause would beat other columns'.
+			definitions[i] += fmt.Sprintf(", like_%s %s PATH '$.none'", name, model)
+			item = fmt.Sprintf("LEFT(COALESCE(%s, like_%s), %d)", item, name, longest(c))
+		}
+		items[i] = item + " AS " + names[i]
 	}
 	return "SELECT " + strings.Join(items, ", ") + " FROM JSON_TABLE(",
 		", '$[*]' COLUMNS(" + strings.Join(definitions, ", ") + ")) AS carried"
@@ -79,26 +87,47 @@ func inHex(c *schema.Column) bool {
 	}
 }
 
-// restore gives the type of a column in JSON_TABLE, and the expression that
-// makes the original value of it.
-func restore(c *schema.Column, name string, mariaDB bool) (columnType, item string) {
-	if !inHex(c) {
-		if c.Class() == schema.Bit && mariaDB {
-			return "BIGINT UNSIGNED", name
-		}
-		return strings.TrimSuffix(c.ColumnType, " zerofill"), name
-	}
-	// Short strings stay short, so that the server can index and sort them.
-	const longestShort = 1024
-	// The server's sum for the length of UNHEX of a whole LONGTEXT overflows to 0.
-	columnType, length, bytes := "LONGTEXT", "", "UNHEX(LEFT("+name+", 1073741823))"
-	if c.Length > 0 && c.Length <= longestShort {
-		columnType, length, bytes = fmt.Sprintf("VARCHAR(%d)", 8*c.Length), fmt.Sprintf("(%d)", c.Length), "UNHEX("+name+")"
-	}
-	columnType += " CHARACTER SET ascii"
+// modelType is a type with the collation of a string column, and "" for others.
+func modelType(c *schema.Column) string {
 	switch c.Class() {
 	case schema.Text, schema.Enum:
-		return columnType, fmt.Sprintf("CAST(%s AS CHAR%s CHARACTER SET %s) COLLATE %s", bytes, length, c.Charset, c.Collation)
+		return "VARCHAR(1) CHARACTER SET " + c.Charset + " COLLATE " + c.Collation
+	case schema.Bytes:
+		return "VARBINARY(1)"
+	default:
+		return ""
+	}
+}
+
+// Short strings stay short, so that the server can index and sort them. The
+// length of long ones is bounded too, or the server's sums of it overflow to 0.
+const longestShort, longestLong = 1024, 1<<30 - 1
+
+func longest(c *schema.Column) int64 {
+	if c.Length > 0 && c.Length <= longestShort {
+		return c.Length
+	}
+	return longestLong
+}
+
+// restore gives the type of a column in JSON_TABLE, and the expression that
+// makes the original value of it, or its bytes if it is a string.
+func restore(c *schema.Column, name string, mariaDB bool) (columnType, item string) {
+	switch {
+	case c.Class() == schema.Bit && mariaDB:
+		return "BIGINT UNSIGNED", name
+	case c.Class() == schema.Bit:
+		// JSON_TABLE mixes up the bits of a byte that is not full.
+		bits, _ := strconv.Atoi(strings.Trim(c.ColumnType, "bit()"))
+		return fmt.Sprintf("BIT(%d)", (bits+7)/8*8), name
+	case !inHex(c):
+		return strings.TrimSuffix(c.ColumnType, " zerofill"), name
+	}
+	columnType, bytes := "LONGTEXT CHARACTER SET ascii", fmt.Sprintf("UNHEX(LEFT(%s, %d))", name, longestLong)
+	if longest(c) <= longestShort {
+		columnType, bytes = fmt.Sprintf("VARCHAR(%d) CHARACTER SET ascii", 8*c.Length), "UNHEX("+name+")"
+	}
+	switch c.Class() {
 	case schema.JSON:
 		return columnType, "CAST(CONVERT(" + bytes + " USING utf8mb4) AS JSON)"
 	case schema.Other:

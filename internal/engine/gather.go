@@ -133,7 +133,11 @@ func (r *read) carry(sources []*source, finisher int) error {
 				s.carried = &carry.Table{Columns: types}
 			}
 			call := r.call(func(w *plan.Writer) {
-				if r.writeBranches(w, s, g.shards, s.carried.Columns); r.plan.Grouped {
+				r.writeBranches(w, s, g.shards, func(n int, f plan.Field) plan.Template {
+					// An alias that is a column's name would hide that column from GROUP BY.
+					return plan.Around(f.SQL, carry.Read(s.carried.Columns[n])).Wrap("", " AS "+plan.Helper("field", n))
+				})
+				if r.plan.Grouped {
 					w.RelaxGrouping()
 				}
 			})
@@ -182,28 +186,26 @@ func (r *read) carry(sources []*source, finisher int) error {
 	return err
 }
 
-// writeBranches writes the UNION of a source over shards of one server. With
-// types, its values are in the form in which they are carried.
-func (r *read) writeBranches(w *plan.Writer, s *source, shards []int, types []*schema.Column) {
+// writeBranches writes the UNION of a source over shards of one server, with a
+// select item for each field.
+func (r *read) writeBranches(w *plan.Writer, s *source, shards []int, item func(n int, f plan.Field) plan.Template) {
+	items := make([]plan.Template, len(s.Fields))
+	for n, f := range s.Fields {
+		items[n] = item(n, f)
+	}
+	list := plan.Join(items, ",")
 	for i, shard := range shards {
 		scope := &plan.Scope{Refs: r.plan.Refs, Server: s.table.Places[shard].Server, Shard: shard, Reach: s.reach}
 		if s.filter != nil {
 			scope.Filter = func(w *plan.Writer) { s.filter(w, shard) }
 		}
 		unionAll(w, i)
-		if w.SQL("(SELECT"); types != nil {
+		// In the final query, hints go after the user's own SELECT.
+		if w.SQL("(SELECT"); s.local == nil || shards[0] != s.local[0] {
 			w.MarkHint()
 		}
 		w.SQL(" ")
-		for n, f := range s.Fields {
-			if w.Comma(n); types != nil {
-				w.Template(plan.Around(f.SQL, carry.Read(types[n])), scope)
-			} else {
-				w.Template(f.SQL, scope)
-			}
-			// An alias that is a column's name would hide that column from GROUP BY.
-			w.SQL(" AS ", plan.Helper("field", n))
-		}
+		w.Template(list, scope)
 		w.Template(s.From, scope)
 		w.Template(s.Tail, scope)
 		w.SQL(s.Lock, ")")

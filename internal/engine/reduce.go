@@ -41,8 +41,7 @@ func (r *read) reduce(sources []*source) error {
 
 func (r *read) applyReduction(s *source, known map[*plan.Reduction][]joinValue) error {
 	reduction := s.Reduce
-	// A table that its own key holds to one shard is reduced enough.
-	if reduction == nil || s.table.Sharded() && len(s.shards) == 1 && len(s.table.Places) > 1 {
+	if reduction == nil {
 		return nil
 	}
 	values, done := known[reduction]
@@ -107,7 +106,8 @@ func (r *read) joinValues(reduction *plan.Reduction, known map[*plan.Reduction][
 	values, seen, rows := []joinValue{}, map[string]bool{}, 0
 	for _, g := range byServer(origin.table, origin.shards) {
 		call := r.call(func(w *plan.Writer) {
-			if r.writeBranches(w, origin, g.shards, nil); len(g.shards) > 1 {
+			r.writeBranches(w, origin, g.shards, func(_ int, f plan.Field) plan.Template { return f.SQL })
+			if len(g.shards) > 1 {
 				writeLimit(w, window{count: origin.reach})
 			}
 		})

@@ -17,7 +17,10 @@ import (
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
 )
 
-var layout = flag.String("layout", string(mysqltest.Servers), "where the shards are: tables, databases, servers or remote")
+var (
+	layout = flag.String("layout", string(mysqltest.Servers), "where the shards are: tables, databases, servers or remote")
+	params = flag.String("params", "parseTime=true", "DSN parameters for both sides")
+)
 
 func TestMain(m *testing.M) { mysqltest.Main(m) }
 
@@ -58,7 +61,7 @@ func TestApplications(t *testing.T) {
 	} {
 		t.Run(app.name, func(t *testing.T) {
 			t.Parallel()
-			trial.Run(t, mysqltest.Spec{Layout: mysqltest.Layout(*layout), Rules: app.rules, Params: "parseTime=true" + app.params}, app.run)
+			trial.Run(t, mysqltest.Spec{Layout: mysqltest.Layout(*layout), Rules: app.rules, Params: *params + app.params}, app.run)
 		})
 	}
 }

@@ -86,7 +86,7 @@ func (s *calendar) shard(v any, storing bool) (int, bool) {
 	if !exists {
 		return 0, ok && !storing // no row has the key, and any shard will say so
 	}
-	return shard, ok && !(storing && s.rule.period(shard).Closed)
+	return shard, ok && (!storing || !s.rule.period(shard).Closed)
 }
 
 func (s *calendar) between(low, high *position) []int {

@@ -226,10 +226,19 @@ func TestRulesAgainstServer(t *testing.T) {
 		rule       Rule
 		values     []any
 	}{
-		{"TINYINT", byNumber, numbers()}, {"BIGINT", byNumber, numbers()}, {"BIGINT UNSIGNED", byNumber, numbers()},
-		{"DATE", byDate, dates()}, {"DATETIME", byDate, dates()}, {"DATETIME(3)", byDate, dates()},
-		{"DATE", byDay(""), dates()}, {"DATETIME", byDay(""), dates()}, {"DATETIME(6)", byDay("America/New_York"), dates()},
-		{"VARCHAR(5) COLLATE " + exact, gorm, words()}, {"CHAR(3) COLLATE latin1_bin", gorm, words()}, {"BINARY(4)", gorm, words()}, {"VARBINARY(5)", gorm, words()},
+		{"TINYINT", byNumber, numbers()},
+		{"BIGINT", byNumber, numbers()},
+		{"BIGINT UNSIGNED", byNumber, numbers()},
+		{"DATE", byDate, dates()},
+		{"DATETIME", byDate, dates()},
+		{"DATETIME(3)", byDate, dates()},
+		{"DATE", byDay(""), dates()},
+		{"DATETIME", byDay(""), dates()},
+		{"DATETIME(6)", byDay("America/New_York"), dates()},
+		{"VARCHAR(5) COLLATE " + exact, gorm, words()},
+		{"CHAR(3) COLLATE latin1_bin", gorm, words()},
+		{"BINARY(4)", gorm, words()},
+		{"VARBINARY(5)", gorm, words()},
 	} {
 		t.Run(c.rule.By+" "+c.definition, func(t *testing.T) {
 			exec(t, db, fmt.Sprintf("CREATE TABLE t (id INT PRIMARY KEY, k %[1]s, plain %[1]s, KEY (k))", c.definition))

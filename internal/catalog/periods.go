@@ -18,7 +18,7 @@ import (
 // OpenPeriods makes the periods that a statement needs, on connections of the
 // catalog's own. When it returns, every process reads them and this one may
 // write them. inTransaction says whether the caller may hold locks.
-func (c *Catalog) OpenPeriods(ctx context.Context, need *schema.Unopened, inTransaction bool) error {
+func (c *Catalog) OpenPeriods(ctx context.Context, need *schema.UnopenedError, inTransaction bool) error {
 	t := c.layout.Tables[need.Table]
 	known := func() bool {
 		s, err := c.Current(ctx)
@@ -69,7 +69,7 @@ func (r *Record) unopened(starts []router.Day) []router.Day {
 	})
 }
 
-// CheckPeriods returns a *schema.Unopened if the table has got a period since this
+// CheckPeriods returns a *schema.UnopenedError if the table has got a period since this
 // snapshot. A writer that has searched the others for a unique value has missed it.
 func (s *Snapshot) CheckPeriods(ctx context.Context, t *schema.Table) error {
 	if !t.Config.Timed() {
@@ -81,7 +81,7 @@ func (s *Snapshot) CheckPeriods(ctx context.Context, t *schema.Table) error {
 	}
 	for _, p := range cmp.Or(now.records[t.Name], &Record{}).Periods {
 		if p.State == open && !slices.ContainsFunc(t.Config.Periods, func(known router.Period) bool { return known.Start == p.Start }) {
-			return &schema.Unopened{Table: t.Name}
+			return &schema.UnopenedError{Table: t.Name}
 		}
 	}
 	return nil

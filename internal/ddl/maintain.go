@@ -80,9 +80,6 @@ func (j *job) maintainTable(ctx context.Context, m mention, all token.Span) (*li
 	}
 	var report *listing.Rows
 	var rows [][]driver.Value
-	if err := j.cat.LearnPeriods(ctx, m.table); err != nil {
-		return nil, err
-	}
 	for _, site := range j.cat.Sites(m.table) {
 		if report, err = run(site.Server, site.SQL()); err != nil {
 			return nil, err

@@ -120,18 +120,18 @@ func (t *Table) Spans(hasKey bool) bool {
 	return !t.Config.TrustUnique
 }
 
-// Unopened is the error of a write that needs periods which have no table yet, or
+// UnopenedError is the error of a write that needs periods which have no table yet, or
 // which missed a new one. It can run again once the catalog has opened them.
-type Unopened struct {
+type UnopenedError struct {
 	Table   string
 	Periods []router.Day
 }
 
-func (u *Unopened) Error() string {
+func (u *UnopenedError) Error() string {
 	return "shardmysql: table " + u.Table + ": its periods changed each time that the statement ran; run it again"
 }
 
-// CheckOpen returns an *Unopened if rows with some of the keys need that.
+// CheckOpen returns an *UnopenedError if rows with some of the keys need that.
 func (t *Table) CheckOpen(keys ...any) error {
 	var periods []router.Day
 	for _, key := range keys {
@@ -143,7 +143,7 @@ func (t *Table) CheckOpen(keys ...any) error {
 		return nil
 	}
 	slices.Sort(periods)
-	return &Unopened{t.Name, slices.Compact(periods)}
+	return &UnopenedError{t.Name, slices.Compact(periods)}
 }
 
 // Has reports whether the whole of the column is a part of the index.

@@ -19,7 +19,7 @@ func newCheckCommand(global *globalFlags) *cobra.Command {
 		Short: "Find missing or drifted shards, misplaced rows, duplicates and differing copies",
 		Long: `Read every row of the tables, or of all in the config, and find missing shards,
 schema drift, misplaced rows, unique values in more than one shard, and broadcast
-copies that differ. It writes nothing and may run while the application does.
+copies that differ. It changes no row and may run while the application does.
 
 The exit code is 0 if all is well, 1 on a finding, and 2 if it could not finish.`,
 		Example: `  shardmysql check

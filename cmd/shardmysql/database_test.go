@@ -31,8 +31,8 @@ type shop struct {
 	dsn     string
 }
 
-func newShop(t *testing.T, shards int) shop {
-	s := shop{T: t, home: mysqltest.Shared(t, 0).NewDatabase(t), b: mysqltest.Shared(t, 1).NewDatabase(t)}.configure(shards)
+func newShop(t *testing.T) shop {
+	s := shop{T: t, home: mysqltest.Shared(t, 0).NewDatabase(t), b: mysqltest.Shared(t, 1).NewDatabase(t)}.configure(4)
 	if out, err := s.run(shopSchema, "sql"); err != nil {
 		t.Fatal(out, err)
 	}
@@ -40,8 +40,12 @@ func newShop(t *testing.T, shards int) shop {
 }
 
 func (s shop) configure(shards int) shop {
+	return s.withTables(fmt.Sprintf("orders: {key: user_id, by: mod, shards: %d, databases: [home, b]}, regions: {broadcast: true}", shards))
+}
+
+func (s shop) withTables(rules string) shop {
 	file := filepath.Join(s.TempDir(), "shards.yaml")
-	config := fmt.Sprintf("databases: {b: %q}\ntables:\n  orders: {key: user_id, by: mod, shards: %d, databases: [home, b]}\n  regions: {broadcast: true}\n", s.b, shards)
+	config := fmt.Sprintf("databases: {b: %q}\ntables: {%s}\n", s.b, rules)
 	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
 		s.Fatal(err)
 	}
@@ -96,7 +100,7 @@ func (s shop) plant(dsn string, statements ...string) {
 func words(args ...string) []string { return args }
 
 func TestSQL(t *testing.T) {
-	s := newShop(t, 4)
+	s := newShop(t)
 	s.expect("", words("sql", "SELECT id, note FROM orders WHERE id > ? ORDER BY id LIMIT ?", "1", "3"), `┌────┬──────┐
 │ id │ note │
 ├────┼──────┤
@@ -131,7 +135,7 @@ func TestSQL(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	s := newShop(t, 4)
+	s := newShop(t)
 	s.expect("", words("explain", "SELECT note FROM orders WHERE user_id = ?", "7"), "orders  1 shard in b  orders_3", "SQL for b", "orders_3", "arguments: 7", "How it runs")
 	s.expect("", words("explain", "DELETE FROM orders", "--json"), `"name": "orders_3"`, `"database": "b"`, `"sql": "DELETE`, `"steps"`)
 	s.expect("", words("sql", "--json", "SELECT COUNT(*) FROM orders"), "[[5]]")
@@ -139,7 +143,7 @@ func TestExplain(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	s := newShop(t, 4)
+	s := newShop(t)
 	s.plant(s.home, "CREATE TABLE _shardmysql_workers (layout VARBINARY(64), worker BIGINT, reserved_until BIGINT)",
 		"INSERT INTO _shardmysql_workers VALUES ('0/10/12', 1, 1), ('0/10/12', 2, 4102444800000), ('0/10/12', 3, 4102444800000)")
 	s.expect("", words("status"), "orders: 4 shards by mod of user_id, 5 rows", "orders_0  home  ████████████              1  ", "orders_1  b     ████████████████████████  2  ",
@@ -177,7 +181,7 @@ func TestStatusOfManyShardsFitsAScreen(t *testing.T) {
 
 // A login that the server refuses stands for a server that is down.
 func TestReportsGoOnWithoutAServer(t *testing.T) {
-	up := newShop(t, 4)
+	up := newShop(t)
 	down := func(dsn string) string { return strings.Replace(dsn, "root@", "root:"+password+"@", 1) }
 	up.plant(up.home, "INSERT INTO orders_0 VALUES (9, 1, '')")
 	s := shop{T: t, home: up.home, b: down(up.b)}.configure(4)
@@ -194,7 +198,7 @@ func TestReportsGoOnWithoutAServer(t *testing.T) {
 }
 
 func TestCheckExitCodes(t *testing.T) {
-	s := newShop(t, 4)
+	s := newShop(t)
 	exit := func(want int, args ...string) {
 		t.Helper()
 		cmd := process(t, s.dsn, args...)
@@ -211,8 +215,20 @@ func TestCheckExitCodes(t *testing.T) {
 	s.expect("", words("check", "--json"), `"kind": "copies"`, `"b lacks it, and home has it"`, "Error: "+errFindings.Error())
 }
 
+func TestReportsFollowPeriodsAndRanges(t *testing.T) {
+	s := shop{T: t, home: mysqltest.Shared(t, 0).NewDatabase(t), b: mysqltest.Shared(t, 1).NewDatabase(t)}.
+		withTables("events: {key: at, by: time, period: year, name: events_%Y, databases: [b]}, scores: {key: n, by: range, bounds: [10]}")
+	s.expect("CREATE TABLE events (at TIMESTAMP NULL); CREATE TABLE scores (n INT);\n"+
+		"INSERT INTO events VALUES ('2020-05-01'), ('2021-05-01'), (NULL); INSERT INTO scores VALUES (9), (10)", words("sql"), "3 rows", "2 rows")
+	s.expect("", words("status"), "by time of at, 3 rows", "events_2020  b  █", "events_2021  b  █", "scores: 2 shards by range of n, 2 rows")
+	s.expect("", words("check"), "events: ok (read 3 rows", "scores: ok (read 2 rows")
+	s.plant(s.b, "INSERT INTO events_2020 VALUES ('2021-01-01'), ('2019-01-01')")
+	s.plant(s.home, "INSERT INTO scores_0 VALUES (10)")
+	s.expect("", words("check"), "belongs to events_2021 in b", "at = '2019-01-01 00:00:00' has no shard", "n = 10 belongs to scores_1", "Error: "+errFindings.Error())
+}
+
 func TestCheckNeedsOnlySelect(t *testing.T) {
-	s := newShop(t, 4)
+	s := newShop(t)
 	s.plant(s.b, "DELETE FROM regions", "INSERT INTO orders_1 VALUES (1, 1, '')")
 	for _, dsn := range []*string{&s.home, &s.b} {
 		database := (*dsn)[strings.LastIndex(*dsn, "/")+1:]
@@ -223,7 +239,7 @@ func TestCheckNeedsOnlySelect(t *testing.T) {
 }
 
 func TestRecover(t *testing.T) {
-	s := newShop(t, 4)
+	s := newShop(t)
 	s.expect("", words("recover"), "No unresolved transactions.")
 
 	network := mysqltest.NewNetwork()

@@ -61,11 +61,11 @@ func printColumns(w io.Writer, align string, rows [][]string) {
 		}
 	}
 	for _, row := range rows {
-		line := ""
+		var line strings.Builder
 		for i, text := range row {
-			line += "  " + pad(text, widths[i], align[i] == 'r')
+			line.WriteString("  " + pad(text, widths[i], align[i] == 'r'))
 		}
-		fmt.Fprintln(w, strings.TrimRight(line, " "))
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
 	}
 }
 

@@ -61,7 +61,7 @@ const (
 // of about total. Calls do not overlap.
 type Progress func(step string, rows, total int64)
 
-// Check looks for faults in the named tables, or in all. It writes nothing, needs
+// Check looks for faults in the named tables, or in all. It changes no row, needs
 // only the right to SELECT, and may run while the application writes.
 func Check(ctx context.Context, e *engine.Engine, names []string, progress Progress) (*Report, error) {
 	configs, err := pick(e.Layout(), names)
@@ -102,6 +102,9 @@ type tableCheck struct {
 
 func (c *tableCheck) run(ctx context.Context) error {
 	c.progress(c.config.Table+": definitions", 0, 0)
+	if err := c.engine.Catalog().LearnPeriods(ctx, c.config); err != nil {
+		return c.refused(err)
+	}
 	errs := []error{c.checkDefinitions(ctx)}
 	if len(c.sound) == 0 {
 		return errs[0]
@@ -189,9 +192,6 @@ func columnTerms(columns ...*schema.Column) (terms []term) {
 
 // carried is SQL for the value in a form that equals takes back.
 func (t term) carried() string { return strings.Join(carry.Read(t.typed), t.sql) }
-
-// readable is SQL for the value in a form that routers and describe take.
-func (t term) readable() string { return strings.Join(carry.ReadKey(t.typed), t.sql) }
 
 func list(terms []term, sql func(term) string) []string {
 	items := make([]string, len(terms))

@@ -26,6 +26,9 @@ type variant struct {
 // checkDefinitions finds missing and drifted shards, and sets table and sound. It
 // holds the right to change the schema, so that it never sees DDL half done.
 func (c *tableCheck) checkDefinitions(ctx context.Context) error {
+	if err := c.engine.Catalog().LearnPeriods(ctx, c.config); err != nil {
+		return c.refused(err)
+	}
 	editor, err := c.engine.Catalog().Edit(ctx)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/schema"
 )
 
@@ -60,8 +61,9 @@ func (c *tableCheck) route(ctx context.Context, s *session, shard Location, t *t
 		identity = slices.Delete(identity, i, i+1)
 	}
 	terms := columnTerms(append(identity, c.table.Key)...)
-	row, isText := make([]any, len(terms)), c.table.Key.Class() == schema.Text
-	query := "SELECT " + strings.Join(list(terms, term.readable), ", ") + " FROM " + shard.quoted
+	row, isText := make([]any, len(terms)+1), c.table.Key.Class() == schema.Text
+	items := append(list(terms, term.carried), strings.Join(carry.ReadKey(c.table.Key), c.table.Key.Quoted()))
+	query := "SELECT " + strings.Join(items, ", ") + " FROM " + shard.quoted
 	return s.each(ctx, query, nil, pointers(row), func() {
 		t.rows++
 		m.count()
@@ -70,16 +72,23 @@ func (c *tableCheck) route(ctx context.Context, s *session, shard Location, t *t
 			key = string(text) // bytes would have to be in the column's character set
 		}
 		right, ok := c.table.Router.Store(key)
-		if ok && right == shard.Shard {
+		if ok && right == shard.Shard || !ok && !c.homeless(key) {
 			return
 		}
 		if t.misplaced++; t.misplaced > mostExamples {
 			return
 		}
 		verdict := " has no shard under the rule"
-		if ok && right >= 0 && right < len(c.table.Places) {
+		if ok {
 			verdict = " belongs to " + locate(right, c.table.Places[right]).String()
 		}
 		t.examples = append(t.examples, describe(terms, row)+verdict)
 	})
+}
+
+// homeless reports whether no shard is right for a key that the router cannot
+// place. Any other such key is looked for in every shard, so all are.
+func (c *tableCheck) homeless(key any) bool {
+	_, unopened := c.table.Router.Unopened(key)
+	return unopened || c.config.Func != nil || c.config.Timed() && c.table.Key.Class() == schema.Integer
 }

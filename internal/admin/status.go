@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -91,7 +92,11 @@ func ReadStatus(ctx context.Context, e *engine.Engine, names []string, exact boo
 		return nil, err
 	}
 	status := &Status{Tables: []*TableStatus{}, Leases: []Lease{}}
+	var periodsErr error
 	for _, config := range configs {
+		if periodsErr == nil {
+			periodsErr = learnPeriods(ctx, e, config)
+		}
 		t := &TableStatus{Name: config.Table, Key: config.Key, By: config.By, Broadcast: config.Broadcast, Shards: []ShardStatus{}}
 		for _, l := range locations(e, config) {
 			t.Shards = append(t.Shards, ShardStatus{Location: l, State: Unreachable})
@@ -113,11 +118,20 @@ func ReadStatus(ctx context.Context, e *engine.Engine, names []string, exact boo
 	for _, t := range status.Tables {
 		t.sum()
 	}
-	status.Errors = messages(errors.Join(append(errs, unresolvedErr)...))
+	status.Errors = messages(errors.Join(append(errs, periodsErr, unresolvedErr)...))
 	return status, ctx.Err()
 }
 
-// locations is where the config puts a table, which needs no server's word.
+func learnPeriods(ctx context.Context, e *engine.Engine, config *layout.Table) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := e.Catalog().LearnPeriods(ctx, config); err != nil {
+		return fmt.Errorf("the periods of %s are unknown: %w", config.Table, err)
+	}
+	return nil
+}
+
+// locations is where a table is. Only its periods, if it has any, need home's word.
 func locations(e *engine.Engine, config *layout.Table) (all []Location) {
 	for i, site := range e.Catalog().Sites(config) {
 		all = append(all, locate(i, schema.Place{Server: site.Server, Database: site.Alias, Name: site.SQL()}))

@@ -14,7 +14,7 @@ import (
 // finds and locks the rows, and computes what their shards cannot.
 func (c *change) byRows(whole plan.Template) (*plan.ByRows, error) {
 	b, locked := c.block, c.lockedReads(c.All())
-	rows := &plan.ByRows{Check: whole, Ignore: c.ignore}
+	rows := &plan.ByRows{Check: whole, Ignore: c.ignore, Lenient: c.ignore || c.deletes && c.Mode.MariaDB}
 	var items, order []plan.Template
 	for _, t := range c.targets {
 		if t.def == nil || t.def.Identity() == nil {
@@ -60,13 +60,13 @@ func (c *change) target(t *table, locked splice) (*plan.Target, []plan.Template,
 	}
 	if c.deletes {
 		target.Prefix = plan.Gap(plan.Table, 0).Wrap("DELETE "+ignore+"FROM ", " WHERE ")
-		returning := c.block.clauses[returningClause]
+		returning := c.block.clauses.body(returningClause)
 		target.InOrder = returning.Len() > 0 || len(c.block.order) > 0 && (len(t.def.Children) > 0 || t.def.Triggers.Delete)
 		if returning.Len() > 0 {
 			if c.hasSubquery(returning) || c.marked(returning, pinned) {
 				return nil, nil, refusal.New(t.alias, "RETURNING cannot read other tables or home's connection in a DELETE across shards", "return the columns alone")
 			}
-			if target.Suffix = c.render(returning, c.renamed()).Wrap(" ", ""); t.ref != 0 && target.Suffix.Has(plan.Table) {
+			if target.Suffix = c.render(returning, c.renamed()); t.ref != 0 && target.Suffix.Has(plan.Table) {
 				return nil, nil, refusal.New(t.alias, "RETURNING names its columns with their table", "leave the table's name out")
 			}
 		}

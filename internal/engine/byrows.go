@@ -21,7 +21,7 @@ type foundRow struct {
 func (x *execution) predict(o *plan.Outcome, shard int, values []any) foundRow {
 	row := foundRow{shard: shard, destination: shard, values: values}
 	for i, c := range o.Columns {
-		row.cells = append(row.cells, asStored(c, x.cell(values[i])))
+		row.cells = append(row.cells, x.asStored(c, x.cell(values[i])))
 	}
 	row.changes = o.Width() > 0 && values[len(o.Columns)] != any(int64(0))
 	return row
@@ -80,7 +80,7 @@ func (c *change) byRows(shard int) (out outcome, err error) {
 func (c *change) findRows(shard int) (*buffered, error) {
 	s, name := c.Rows.Select, c.Rows.Targets[0].Table.Name
 	if shard == plan.NoShard || s.Direct == nil {
-		return c.source(s, name, c.Rows.Ignore)
+		return c.source(s, name, c.Rows.Lenient)
 	}
 	server := c.table.Places[shard].Server
 	return c.all(server, txn.Read, c.callIn(true, func(w *plan.Writer) {
@@ -132,8 +132,13 @@ func (w *rowWriter) writeAll(rows []foundRow) error {
 		values             string
 	}
 	if len(rows) == 0 && w.Suffix != nil { // for the names and types of its columns
+		place := w.table.Places[0]
 		var err error
-		w.done, err = w.apply(0, nil, func(to *plan.Writer) { to.SQL("FALSE") })
+		w.done, err = w.write(place.Server, w.call(func(to *plan.Writer) {
+			to.SQL("SELECT ")
+			to.Template(w.Suffix, &plan.Scope{Refs: []plan.Ref{{Table: w.table}}, Server: place.Server})
+			to.SQL(" FROM ", place.Name, " LIMIT 0")
+		}), true)
 		return err
 	}
 	var ways []way
@@ -173,12 +178,10 @@ func (w *rowWriter) writeRows(rows []*foundRow) error {
 		identities[i] = row.identity
 	}
 	where := func(to *plan.Writer) { writeIdentities(to, w.identity, identities) }
-	out, skipped, err := w.changeRow(&w.Outcome, rows[0], w.ignore, where, func(shard int) (outcome, error) {
+	out, _, err := w.changeRow(&w.Outcome, rows[0], w.ignore, where, func(shard int) (outcome, error) {
 		return w.apply(shard, rows[0].values, where)
 	})
-	if skipped && w.conn.engine.layout.Options.ClientFoundRows {
-		out.affected = 1
-	}
+	w.leaveQueue()
 	w.done.add(out)
 	return err
 }
@@ -187,8 +190,10 @@ func (w *rowWriter) apply(shard int, values []any, where func(*plan.Writer)) (ou
 	scope := &plan.Scope{Refs: []plan.Ref{{Table: w.table}}, Server: w.table.Places[shard].Server, Shard: shard, Cells: values}
 	call := w.call(func(to *plan.Writer) {
 		to.Template(w.Prefix, scope)
-		where(to)
-		to.Template(w.Suffix, scope)
+		if where(to); w.Suffix != nil {
+			to.SQL(" RETURNING ")
+			to.Template(w.Suffix, scope)
+		}
 	})
 	call.Once, call.Prepared = true, call.Prepared && (len(call.Args) > 0 || w.Suffix != nil)
 	return w.write(scope.Server, call, w.Suffix != nil)

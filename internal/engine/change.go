@@ -74,7 +74,7 @@ func (c *change) tryGuard() {
 	}
 	if g.Key != nil {
 		var ok bool
-		if c.keyShard, ok = c.table.Router.Store(asStored(c.table.Key, c.Value(*g.Key))); !ok {
+		if c.keyShard, ok = c.table.Router.Store(c.asStored(c.table.Key, c.Value(*g.Key))); !ok {
 			return
 		}
 	}

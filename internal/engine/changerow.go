@@ -37,12 +37,15 @@ func (u *uniqueness) changeRow(o *plan.Outcome, row *foundRow, ignore bool, wher
 		return err
 	}
 	if len(claims) > 0 || moves && ignore {
-		err = u.guarded(claims, change)
+		err = u.guarded(claims, row.shard, change)
 	} else {
 		err = change()
 	}
 	if ignore && (isClash(err) || errors.Is(err, errIgnored)) {
-		return outcome{}, true, nil
+		if out = (outcome{}); u.conn.engine.layout.Options.ClientFoundRows {
+			out.affected = 1
+		}
+		return out, true, nil
 	}
 	return out, false, u.asDuplicate(err)
 }

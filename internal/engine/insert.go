@@ -30,7 +30,7 @@ type insertion struct {
 }
 
 func (x *execution) insert(p *plan.Insert) (out outcome, err error) {
-	n := &insertion{uniqueness: uniqueness{x, p.Refs[0].Table, p.Conflict == plan.Replace || p.Conflict == plan.Update}, Insert: p, inputs: p.Rows}
+	n := &insertion{uniqueness: uniqueness{execution: x, table: p.Refs[0].Table, exclusive: p.Conflict == plan.Replace || p.Conflict == plan.Update}, Insert: p, inputs: p.Rows}
 	if !n.table.Sharded() || x.planned.Uses.SetsID && (p.Select != nil || p.Evaluate != nil) {
 		if err := x.handOverLastID(); err != nil {
 			return out, err
@@ -39,6 +39,7 @@ func (x *execution) insert(p *plan.Insert) (out outcome, err error) {
 	if x.conn.ReadOnly() && n.table.Config != nil {
 		return out, errReadOnly()
 	}
+	defer n.leaveQueue()
 	run := func() (err error) {
 		if err = n.prepare(); err == nil && len(n.shards) > 0 {
 			out, err = n.store()
@@ -84,7 +85,7 @@ func (n *insertion) prepare() error {
 			} else if isDefault {
 				value = c.Omitted()
 			}
-			n.cells[row][i] = asStored(c, value)
+			n.cells[row][i] = n.asStored(c, value)
 		}
 	}
 	if n.Watch.Key == nil {

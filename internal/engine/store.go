@@ -27,6 +27,9 @@ func (n *insertion) store() (out outcome, err error) {
 			return out, err
 		}
 	}
+	if len(all) == 1 { // alone, each of its attempts gives up its locks
+		return n.storeRow(0)
+	}
 	err = n.atomically(n.Refs, func() (err error) {
 		if out, err = n.inOrder(all); err == nil {
 			err = n.report(&out)
@@ -92,37 +95,40 @@ func (n *insertion) together(rows []int) (out outcome, err error) {
 		}
 		return err
 	}
+	// An update can take a value away, after which no search finds that a row of
+	// another shard should have met it. And an upsert that is undone keeps gap locks.
+	frees := len(statements) > 1 && n.Upsert != nil && len(n.Upsert.Uniques) > 0
+	n.looksFirst = frees || n.exclusive && n.holdsLocks()
 	switch {
-	case len(claims) > 0 && len(statements) > 1 && n.Upsert != nil && len(n.Upsert.Uniques) > 0:
-		// An update can take a value away, after which no search finds that a row
-		// of another shard should have met it.
-		if repeats(claims) {
-			return out, errOrderMatters
-		}
-		err = n.atomically(n.Refs, func() error {
-			if err := n.search(claims, plan.AllShards(n.table)); err != nil {
-				return err
-			}
-			return n.guarded(claims, write)
-		})
+	case frees && repeats(claims):
+		return out, errOrderMatters
 	case len(claims) > 0:
-		err = n.guarded(claims, write)
+		err = n.guarded(claims, plan.NoShard, write)
 	case len(statements) > 1 || whole && n.uncertain():
 		err = n.atomically(n.Refs, write)
 	default:
 		err = write()
 	}
-	if isClash(err) && n.Conflict != plan.Fail || isAboutRow(err) && (len(rows) > 1 && len(claims) > 0 || len(statements) > 1 || !whole) {
-		n.assignedID = 0
+	// A duplicate is found before a missing parent, so a row's own shard can give the wrong error.
+	const noParent = 1452
+	misleads := len(claims) > 0 && (len(rows) > 1 || refusal.Number(err) == noParent)
+	if isClash(err) && n.Conflict != plan.Fail || isAboutRow(err) && (misleads || len(statements) > 1 || !whole) || len(claims) > 0 && n.canRestart(err) {
+		n.assignedID, n.looksFirst = 0, true
 		return outcome{}, errOrderMatters
 	}
 	return out, err
 }
 
+// canRestart reports a deadlock that has undone nothing but this statement. Searches
+// and moves take locks that one MySQL would not, so it may be the driver's doing.
+func (x *execution) canRestart(err error) bool {
+	const deadlock = 1213
+	return err != nil && refusal.Number(err) == deadlock && !x.holdsLocks()
+}
+
 // isAboutRow reports whether an error is one that a row's values can cause.
 func isAboutRow(err error) bool {
-	return err != nil && (isClash(err) ||
-		slices.Contains([]uint16{1048, 1062, 1264, 1265, 1292, 1364, 1365, 1366, 1406, 1451, 1452, 1644, 1690, 3140, 3819, 4025}, refusal.Number(err)))
+	return err != nil && slices.Contains([]uint16{1048, 1062, 1264, 1265, 1292, 1364, 1365, 1366, 1406, 1451, 1452, 1644, 1690, 3140, 3819, 4025}, refusal.Number(err))
 }
 
 // claimsOf lists the claims of a run of rows. It leaves out the keys that have a

@@ -1,22 +1,16 @@
 package engine
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/token"
-	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
 // A uniqueness keeps a table's unique keys across its shards.
@@ -29,8 +23,10 @@ import (
 // so that they do not both give way. Nothing depends on getting it.
 type uniqueness struct {
 	*execution
-	table     *schema.Table
-	exclusive bool // a row that is found will be written
+	table      *schema.Table
+	exclusive  bool     // a row that is found will be written
+	looksFirst bool     // the search goes before the write too
+	queued     []string // the named locks that await has taken
 }
 
 // A clash is a claim that another shard holds, or may once a transaction ends.
@@ -43,63 +39,41 @@ type clash struct {
 func (*clash) Error() string { return "shardmysql: a unique key is taken in another shard" }
 
 // guarded runs a write, and undoes it and returns a *clash if a row of another
-// shard has one of its claims.
-func (u *uniqueness) guarded(claims []claim, write func() error) error {
+// shard has one of its claims. From is the shard that the row leaves, or NoShard.
+func (u *uniqueness) guarded(claims []claim, from int, write func() error) error {
 	for attempt := 1; ; attempt++ {
-		unlock, err := u.takeTurn(claims)
+		unlock, contended, err := u.takeTurn(claims)
 		if err != nil {
 			return err
 		}
 		err = u.atomically([]plan.Ref{{Table: u.table}}, func() error {
+			// A likely loser looks first. Whoever waits for a row that is then undone
+			// is left with a gap lock, and two of those make a deadlock.
+			if u.looksFirst || contended || attempt > 1 {
+				if err := u.search(claims, slices.DeleteFunc(plan.AllShards(u.table), func(shard int) bool { return shard == from })); err != nil {
+					return err
+				}
+			}
 			if err := write(); err != nil {
 				return err
 			}
-			return u.search(claims, plan.AllShards(u.table))
+			if err := u.search(claims, plan.AllShards(u.table)); err != nil {
+				return err
+			}
+			return u.planned.snapshot.CheckPeriods(u.ctx, u.table)
 		})
 		unlock()
 		c, ok := errors.AsType[*clash](err)
 		if !ok || !c.pending {
 			return err
 		}
-		if held, err := u.held(c.claim, c.shard, true); err != nil {
+		if held, err := u.await(c); err != nil {
 			return err
 		} else if held {
 			return c
 		}
 		time.Sleep(rand.N(time.Duration(min(attempt, 50)) * time.Millisecond)) //nolint:gosec // only to fall out of step
 	}
-}
-
-// takeTurn takes the named locks for a few claims.
-func (u *uniqueness) takeTurn(claims []claim) (unlock func(), err error) {
-	const most = 32
-	if len(claims) == 0 || len(claims) > most {
-		return func() {}, nil
-	}
-	names := make([]string, len(claims))
-	for i, c := range claims {
-		names[i] = fmt.Sprintf("'shardmysql.unique.%016x'", xxhash.Sum64String(u.Database+"."+u.table.Name+"."+c.folded()))
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	unlock = func() {
-		// If this fails, so has the connection, and the locks are gone with it.
-		_, _ = u.conn.Conn.Exec(context.WithoutCancel(u.ctx), 0, txn.Aside, backend.Call{SQL: "DO RELEASE_LOCK(" + strings.Join(names, "), RELEASE_LOCK(") + ")"})
-	}
-	// The holder may be waiting for a row of our transaction, so the wait is short.
-	// MySQL's GET_LOCK counts in whole seconds.
-	verb, seconds := "SELECT /*+ MAX_EXECUTION_TIME(250) */", "1"
-	if u.Mode.MariaDB {
-		verb, seconds = "DO", "0.25"
-	}
-	const timeUp = 3024
-	_, err = u.conn.Conn.Exec(u.ctx, 0, txn.Aside, backend.Call{SQL: verb + " GET_LOCK(" + strings.Join(names, ", "+seconds+") AND GET_LOCK(") + ", " + seconds + ")"})
-	if refusal.Number(err) == timeUp {
-		err = nil
-	} else if err != nil {
-		unlock()
-	}
-	return unlock, err
 }
 
 // search returns a *clash for the first claim that one of the shards holds,
@@ -188,19 +162,18 @@ func (u *uniqueness) held(c claim, shard int, wait bool) (bool, error) {
 
 // find locks the row that has a claim in one of the shards.
 func (u *uniqueness) find(c claim, shards []int) (shard int, found bool, err error) {
-	for c.shard = plan.NoShard; ; {
-		err := u.search([]claim{c}, shards)
-		hit, ok := errors.AsType[*clash](err)
-		if !ok {
-			return 0, false, err
-		}
-		if !hit.pending {
-			return hit.shard, true, nil
-		}
-		if held, err := u.held(c, hit.shard, true); held || err != nil {
-			return hit.shard, held, err
+	c.shard = plan.NoShard
+	err = u.search([]claim{c}, shards)
+	hit, ok := errors.AsType[*clash](err)
+	if !ok {
+		return 0, false, err
+	}
+	if hit.pending {
+		if held, err := u.await(hit); !held || err != nil {
+			return 0, false, cmp.Or(err, errOvertaken)
 		}
 	}
+	return hit.shard, true, nil
 }
 
 func (u *uniqueness) writeSearch(w *plan.Writer, claims []claim, shard int) {

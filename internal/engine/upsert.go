@@ -15,9 +15,15 @@ var errOvertaken = errors.New("shardmysql: another writer took the unique key me
 // storeRow writes a row to the shard of the one that it conflicts with, or else
 // to its own.
 func (n *insertion) storeRow(row int) (out outcome, err error) {
-	const attempts = 20
+	const attempts = 200
+	try := func() (err error) {
+		if out, err = n.tryRow(row); err == nil && len(n.shards) == 1 {
+			err = n.report(&out)
+		}
+		return err
+	}
 	for range attempts {
-		if out, err = n.tryRow(row); n.Conflict == plan.Fail || !isClash(err) && !errors.Is(err, errOvertaken) {
+		if err = n.atomically(n.Refs, try); n.Conflict == plan.Fail || !isClash(err) && !errors.Is(err, errOvertaken) && !n.canRestart(err) {
 			return out, err
 		}
 	}
@@ -57,7 +63,7 @@ func (n *insertion) tryRow(row int) (out outcome, err error) {
 			}
 		}
 	}
-	err = n.guarded(slices.DeleteFunc(claims, func(c claim) bool { return !c.Spanning }), func() (err error) {
+	err = n.guarded(slices.DeleteFunc(claims, func(c claim) bool { return !c.Spanning }), plan.NoShard, func() (err error) {
 		if out, err = n.sendTo(own, []int{row}); err == nil && n.Upsert != nil && out.affected > 1 {
 			return errOvertaken // and the row that was updated may belong elsewhere now
 		}

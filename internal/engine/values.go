@@ -126,7 +126,7 @@ func (n *insertion) callFor(shard int, rows []int, replaceNulls bool) backend.Ca
 					w.SQL("IFNULL(")
 					n.writeValue(w, row, column, scope, false)
 					w.SQL(",")
-					w.Literal(n.Columns[column].Implicit())
+					w.Literal(n.Columns[column].Implicit(n.Mode.MariaDB))
 					w.SQL(")")
 				} else {
 					n.writeValue(w, row, column, scope, inline)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -44,12 +45,12 @@ func (x *execution) ask(questions []question) error {
 
 // asStored is a value for a column after two changes that the server makes and
 // CAST does not. In strict mode it rejects a NULL instead, in whatever shard.
-func asStored(c *schema.Column, value any) any {
+func (x *execution) asStored(c *schema.Column, value any) any {
 	if f, ok := value.(float64); ok && c.Class() == schema.Integer {
 		return math.RoundToEven(f)
 	}
 	if value == nil && !c.Nullable {
-		return c.Implicit()
+		return c.Implicit(x.Mode.MariaDB)
 	}
 	return value
 }
@@ -78,9 +79,16 @@ func (x *execution) route(t *schema.Table, watch *plan.Watch, rows [][]any, shar
 	if err := x.ask(questions); err != nil {
 		return err
 	}
+	keys := make([]any, len(questions))
 	for n, q := range questions {
+		keys[n] = carry.Bytes(*q.answer)
+	}
+	if err := t.CheckOpen(keys...); err != nil { // all new periods at once
+		return err
+	}
+	for n, key := range keys {
 		var err error
-		if shards[asked[n]], err = shardOfStored(t, carry.Bytes(*q.answer)); err != nil {
+		if shards[asked[n]], err = shardOfStored(t, key); err != nil {
 			return err
 		}
 	}
@@ -91,7 +99,8 @@ func (x *execution) route(t *schema.Table, watch *plan.Watch, rows [][]any, shar
 func shardOfStored(t *schema.Table, key any) (int, error) {
 	shard, ok := t.Router.Store(key)
 	if !ok {
-		return 0, refusal.New(t.Name, "the shard for this value of "+t.Key.Name+" cannot be told", "give the key as a plain value of the column's type")
+		return 0, cmp.Or[error](t.CheckOpen(key),
+			refusal.New(t.Name, "the shard for this value of "+t.Key.Name+" cannot be told", "give the key as a plain value of the column's type, for which the table's rule has a shard"))
 	}
 	return shard, nil
 }

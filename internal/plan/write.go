@@ -127,6 +127,7 @@ type ByRows struct {
 	Checked atomic.Bool
 	Targets []*Target
 	Ignore  bool
+	Lenient bool // a bad conversion is no error, even in strict mode
 }
 
 // Target is a table that ByRows writes. Its items in the query are its identity,
@@ -135,7 +136,7 @@ type ByRows struct {
 type Target struct {
 	Table  *schema.Table
 	Prefix Template // the statement up to its condition, with Table hole 0
-	Suffix Template // RETURNING
+	Suffix Template // the items of RETURNING
 	Cells  int
 	// InOrder is set if the rows can collide with each other on the way, so that
 	// they have to be written one by one.

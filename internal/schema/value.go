@@ -86,7 +86,10 @@ func (c *Column) Omitted() any {
 
 // Implicit is what a NOT NULL column stores in place of NULL where the statement
 // is not strict.
-func (c *Column) Implicit() any {
+func (c *Column) Implicit(mariaDB bool) any {
+	if mariaDB && c.DataType == "enum" {
+		return int64(1)
+	}
 	switch c.Class() {
 	case Text, Bytes, Enum:
 		return ""
@@ -114,10 +117,11 @@ func (c *Column) TakesLiteral(value any, charset string) bool {
 	case time.Time:
 		return class == Timestamp || class == Date
 	case []byte:
-		return len(v) <= longest && (class == Text || class == Bytes || class == JSON) && charset == "utf8mb4" && utf8.Valid(v)
+		return len(v) <= longest && (class == Text || class == Bytes || class == JSON) && c.TakesLiteral(string(v), charset)
 	case string:
 		textual := class == Text || class == Bytes || class == Enum || class == JSON || class == Decimal || class == Date || class == Timestamp
-		return len(v) <= longest && textual && charset == "utf8mb4" && utf8.ValidString(v)
+		unconverted := charset == "utf8mb4" && (c.Charset == charset || class == Bytes || class == JSON)
+		return len(v) <= longest && textual && utf8.ValidString(v) && (unconverted || utf8.RuneCountInString(v) == len(v))
 	}
 	return false
 }

@@ -104,8 +104,11 @@ func dependsOnPlan(t *testing.T, w *mysqltest.World, q randomsql.Query) bool {
 	}
 	defer conn.Close()
 	var answers []string
-	for _, switches := range []string{"derived_merge=off", "semijoin=off", "materialization=off", "default"} {
-		if _, err := conn.ExecContext(t.Context(), "SET optimizer_switch = '"+switches+"'"); err != nil {
+	for _, setting := range []string{
+		"optimizer_switch = 'derived_merge=off'", "optimizer_switch = 'semijoin=off'", "optimizer_switch = 'materialization=off'",
+		"optimizer_switch = DEFAULT, big_tables = ON", "big_tables = DEFAULT",
+	} {
+		if _, err := conn.ExecContext(t.Context(), "SET "+setting); err != nil {
 			t.Fatal(err)
 		}
 		answers = append(answers, mysqltest.Answer(t.Context(), conn, mysqltest.SQL(q.SQL, q.Args...)))

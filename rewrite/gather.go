@@ -35,6 +35,7 @@ func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
 			return nil, err
 		}
 	}
+	g.dropIdleWindows()
 	for _, t := range u.tables {
 		if t.ref >= 0 && !t.sharded() && !g.sent[t.From] {
 			g.final.replace(t.Span, u.render(t.Span, renamed))
@@ -49,6 +50,17 @@ func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
 		g.final.replace(one(q.first.From), plan.Concat(plan.SQL("SELECT"), plan.Gap(plan.Hint, 0)))
 	}
 	return &plan.Gather{Final: u.whole(g.final), Sources: g.sources}, nil
+}
+
+// dropIdleWindows takes out a subquery's ORDER BY that has a window function and,
+// without LIMIT, no effect. Over gathered rows it can crash MariaDB.
+func (g *gatherer) dropIdleWindows() {
+	for _, b := range g.blocks {
+		if g.Mode.MariaDB && b.nested && b.clauses[limitClause].Len() == 0 &&
+			slices.ContainsFunc(b.order, func(key sortKey) bool { return len(key.windows) > 0 }) {
+			g.final.replace(b.clauses[orderClause], nil)
+		}
+	}
 }
 
 // send notes that the shards run a span, and what the final query has instead.
@@ -72,6 +84,11 @@ func (g *gatherer) add(s *plan.Source, owner *table, span token.Span, alias stri
 		// Where a stored derived table is the only table under IN, MySQL looks
 		// values up in it and forgets the other conditions. A second table stops that.
 		rows = rows.Wrap("SELECT shards.* FROM (", ") AS shards, (SELECT 1) AS beside")
+	}
+	if g.Mode.MariaDB && len(g.tables) > 1 && slices.ContainsFunc(g.blocks, (*block).windowed) {
+		// MariaDB can crash on a window over a derived table that it has merged
+		// into an outer join. It merges none that has a LIMIT.
+		rows = rows.Wrap("SELECT * FROM (", ") AS shards LIMIT 18446744073709551615")
 	}
 	return rows.Wrap("(", ") AS "+alias)
 }

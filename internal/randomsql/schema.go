@@ -118,7 +118,8 @@ func (s *Schema) addTable(d *dice, name, collation string) {
 		}
 	}
 	for _, column := range []string{"k", "n", "w"} {
-		if d.oneIn(3) {
+		// MySQL itself misses rows when it joins a padded collation through an index of one that is not.
+		if d.oneIn(3) && (column != "w" || !strings.Contains(collation, "0900")) {
 			definitions = append(definitions, "KEY ("+column+")")
 		}
 	}

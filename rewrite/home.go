@@ -3,7 +3,6 @@ package rewrite
 import (
 	"strings"
 
-	"github.com/shardmysql/shardmysql/internal/layout"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/token"
@@ -32,13 +31,15 @@ func (u *unit) home() plan.Plan {
 
 func (u *unit) effect() plan.Effect {
 	switch verb := u.verb(); {
+	case u.Is(0, "SELECT") && u.readsWarnings():
+		return plan.Warnings
 	case u.Is(verb, "SELECT", "(", "TABLE", "VALUES", "DESCRIBE", "DESC", "EXPLAIN"):
 		return plan.Reads
-	case u.Is(0, "SHOW") && u.Find(u.All(), "WARNINGS", "ERRORS") < min(4, len(u.Tokens)), u.Is(0, "GET"):
+	case u.Is(0, "SHOW") && u.Find(u.All(), "WARNINGS", "ERRORS") < min(6, u.All().To) && !u.Is(1, "CREATE", "COLUMNS", "INDEX", "FULL"), u.Is(0, "GET"):
 		return plan.Warnings
-	case u.Is(0, "SHOW", "UNLOCK", "USE", "KILL", "HELP", "PREPARE", "DEALLOCATE"), len(u.Tokens) == 0:
+	case u.Is(0, "SHOW", "UNLOCK", "USE", "KILL", "HELP"), len(u.Tokens) == 0:
 		return plan.Aside
-	case u.Is(0, "CREATE", "DROP") && u.Is(1, "TEMPORARY", "PREPARE"), u.Follows(0, "CREATE", "OR", "REPLACE", "TEMPORARY"):
+	case u.Is(0, "CREATE", "DROP") && u.Is(1, "TEMPORARY"), u.Follows(0, "CREATE", "OR", "REPLACE", "TEMPORARY"):
 		return plan.Writes
 	case u.Is(0, "CREATE", "ALTER", "DROP", "RENAME"):
 		return plan.Defines
@@ -49,25 +50,48 @@ func (u *unit) effect() plan.Effect {
 	return plan.Writes
 }
 
-// outOfSight refuses what would act on the connection or on copies where the
-// driver cannot follow.
+func (u *unit) readsWarnings() bool {
+	for i := range u.Tokens {
+		if name := u.systemVariable(i); name == "warning_count" || name == "error_count" {
+			return true
+		}
+	}
+	return false
+}
+
+// systemVariable is the session variable that token i names, in lower case, or "".
+func (u *unit) systemVariable(i int) string {
+	if u.Kind(i) != token.System {
+		return ""
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(u.Value(i)), "session."), "local.")
+}
+
+// dynamic plans PREPARE, EXECUTE and DEALLOCATE, or returns nil for anything else.
+func (u *unit) dynamic() plan.Plan {
+	end := u.All().To
+	using := u.Find(u.All(), "USING")
+	d := &plan.Dynamic{Name: u.Value(1), Executes: u.Is(0, "EXECUTE"), Using: u.render(between(using+1, end), u.common)}
+	switch {
+	case u.Is(0, "PREPARE") && u.Is(2, "FROM") && end > 3 && using == end:
+		d.Text = u.render(between(3, end), u.common)
+	case u.Mode.MariaDB && u.Follows(0, "EXECUTE", "IMMEDIATE") && using > 2:
+		d.Name, d.Text = "", u.render(between(2, using), u.common)
+	case u.Is(0, "DEALLOCATE", "DROP") && u.Is(1, "PREPARE") && end == 3:
+		d.Name = u.Value(2)
+	case !d.Executes || using != 2:
+		return nil
+	}
+	return d
+}
+
+// outOfSight refuses what would act on the connection where the driver cannot follow.
 func (u *unit) outOfSight() error {
 	switch {
 	case u.Is(0, "XA") && !u.Is(1, "RECOVER"):
 		return refusal.New("", "XA statements would collide with the driver's own commit protocol", "use BeginTx, which is atomic across servers")
 	case u.Is(0, "USE") && !u.env.sameName(u.Value(1), u.env.Home):
 		return refusal.New("", "USE would leave the home database", "qualify table names, or open a second DSN")
-	case u.Is(0, "PREPARE") || u.Follows(0, "EXECUTE", "IMMEDIATE"):
-		text := 2
-		if u.Is(0, "PREPARE") {
-			text = 3
-		}
-		known := u.Kind(text) == token.String && u.Kind(text+1) != token.String
-		for name, t := range u.env.Layout.Tables {
-			if t.Broadcast && (!known || mentions(token.Lex(u.Value(text), u.Mode), u.env, func(m *layout.Table) bool { return m == t })) {
-				return refusal.New(name, strings.ToUpper(u.At(0))+" as SQL text could write one copy of a broadcast table only", "use db.Prepare")
-			}
-		}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -98,7 +99,7 @@ func (u *unit) plan() (plan.Plan, error) {
 	case u.Is(0, "SET"):
 		return u.set()
 	}
-	if p := u.control(); p != nil {
+	if p := cmp.Or(u.control(), u.dynamic()); p != nil {
 		return p, nil
 	}
 	if !Mentions(u.Stream, u.env) {

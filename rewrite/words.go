@@ -56,7 +56,12 @@ func (u *unit) markWords() {
 			}
 			u.uses.Variables = append(u.uses.Variables, u.Value(i))
 		case token.System:
-			u.marks[i] = pinned
+			if name := u.systemVariable(i); (name == "last_insert_id" || name == "identity") && !(u.Is(0, "SET") && u.Is(i+1, "=", ":=")) {
+				u.uses.LastID = true
+				u.common.replace(one(i), plan.Gap(plan.LastID, 0))
+			} else {
+				u.marks[i] = pinned
+			}
 		case token.Symbol:
 			if t.End-t.Start == 2 && u.At(i) == ":=" && u.Kind(i-1) == token.Variable {
 				u.marks[i] = pinned | volatile

@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(&global),
 		newCheckCommand(&global),
 		newRecoverCommand(&global),
+		newDropPeriodsCommand(&global),
 		newIDCommand(&global),
 	)
 	root.Example = `  export SHARDMYSQL_DSN='app:pw@tcp(db1:3306)/shop?shardConfig=shards.yaml'

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/router"
 )
 
 // lossy is what Read yields for a JSON document that its text does not restore.
@@ -43,10 +44,13 @@ func Read(c *schema.Column) []string {
 	}
 }
 
-// ReadKey is Read for a value that goes to a router, which takes text as UTF-8.
+// ReadKey is Read for a value that goes to a router, which takes text as UTF-8
+// and a TIMESTAMP as an instant.
 func ReadKey(c *schema.Column) []string {
 	if class := c.Class(); class == schema.Text || class == schema.Enum {
 		return asUTF8
+	} else if class == schema.Timestamp {
+		return []string{"CAST(CONCAT('" + router.InstantPrefix + "', UNIX_TIMESTAMP(", ")) AS BINARY)"}
 	}
 	return Read(c)
 }

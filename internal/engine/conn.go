@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/shardmysql/shardmysql/internal/merge"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/token"
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
@@ -29,6 +31,9 @@ type Conn struct {
 	replica    *Conn     // for the reads that ask for one
 	recorder   *recorder // of the statement at hand, if it is traced
 	explaining bool
+
+	dynamic map[string]string // the texts of PREPARE, by name
+	custom  bool              // a SET has changed how statements are read or evaluated
 
 	previous trail
 	rowCount int64
@@ -58,7 +63,7 @@ func (c *Conn) session() *plan.Session {
 		c.seen, c.binding = s, &plan.Session{
 			Mode: token.NewMode(s.SQLMode, s.MariaDB, s.VersionNumber), SQLMode: s.SQLMode,
 			Charset: s.ClientCharset, UTF8: strings.HasPrefix(s.ClientCharset, "utf8"),
-			Database: s.Database, Location: l.Options.Loc, Truncate: l.TimeTruncate,
+			Database: s.Database, Location: l.Options.Loc, Truncate: l.TimeTruncate, Custom: c.custom,
 		}
 	}
 	return c.binding
@@ -89,13 +94,17 @@ func (c *Conn) Prepare(ctx context.Context, sql string) (params int, err error) 
 		return 0, backend.ErrRowsOpen
 	}
 	c.Statement()
+	return c.prepare(ctx, sql)
+}
+
+func (c *Conn) prepare(ctx context.Context, sql string) (params int, err error) {
 	p, err := c.plan(ctx, sql)
 	if err != nil {
 		return 0, err
 	}
 	x := c.newExecution(ctx, p, Request{SQL: sql, Args: make([]driver.NamedValue, p.Params), Prepared: true})
 	switch s := p.Plan.(type) {
-	case *plan.Home, *plan.Script:
+	case *plan.Home, *plan.Script, *plan.Dynamic:
 		err = c.Check(ctx, 0, sql)
 	case *plan.Select:
 		if s.Probe != nil {
@@ -168,8 +177,14 @@ func (c *Conn) run(ctx context.Context, r Request, wantRows bool) (out outcome, 
 		if p.snapshot == nil && catalog.Missing(err) {
 			err = cmp.Or(c.forgotten(ctx, token.Lex(r.SQL, c.session().Mode)), err)
 		}
-		// The statement has changed nothing, so it can run again on a table that
-		// was altered outside the driver.
+		// The statement has changed nothing, so it can run again with new periods, or
+		// on a table that was altered outside the driver.
+		const mostOpenings = 100 // an upsert may come upon them one by one
+		if need, ok := errors.AsType[*schema.UnopenedError](err); ok && attempt < mostOpenings {
+			if err = c.engine.catalog.OpenPeriods(ctx, need, c.InTransaction()); err == nil {
+				continue
+			}
+		}
 		if attempt > 0 || p.snapshot == nil || !suggestsOldSchema(err) || !c.engine.catalog.Recheck(ctx, p.snapshot) {
 			err = c.engine.catalog.Logical(err)
 			break
@@ -201,6 +216,9 @@ func (c *Conn) execute(ctx context.Context, p *planned, r Request, wantRows bool
 	}
 	if c.recorder != nil {
 		c.recorder.watch(c.engine, p.Plan)
+	}
+	if _, nests := p.Plan.(*plan.Dynamic); nests {
+		return x.dispatch(p.Plan)
 	}
 	if out, err = x.steered(p.Plan); err == nil {
 		x.announce(&out)

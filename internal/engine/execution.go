@@ -40,7 +40,7 @@ func (x *execution) dispatch(p plan.Plan) (out outcome, err error) {
 	case *plan.Select:
 		out.rows, err = x.query(p)
 		x.conn.previous.foundAway = x.server != 0 || x.sent != 1 && !p.Home
-		return out, err
+		return x.counted(out, err)
 	case *plan.Home:
 		return x.home(p)
 	case *plan.Insert:
@@ -55,6 +55,8 @@ func (x *execution) dispatch(p plan.Plan) (out outcome, err error) {
 		return x.set(p)
 	case *plan.Script:
 		return x.script(p)
+	case *plan.Dynamic:
+		return x.dynamic(p)
 	case *plan.Unread:
 		return x.unread(p)
 	case *plan.Definition:
@@ -62,7 +64,7 @@ func (x *execution) dispatch(p plan.Plan) (out outcome, err error) {
 		return outcomeOf(result, rows), err
 	case *plan.Inspection:
 		rows, err := introspect.Run(x.ctx, x.conn.Conn, x.conn.engine.catalog, p.Stream, x.asGiven())
-		return outcomeOf(nil, rows), err
+		return x.counted(outcomeOf(nil, rows), err)
 	}
 	return out, fmt.Errorf("shardmysql: no way to run a %T", p)
 }

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"database/sql/driver"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/plan"
@@ -80,6 +82,22 @@ func (x *execution) home(p *plan.Home) (out outcome, err error) {
 	return out, err
 }
 
+// counted gives SELECT ... INTO, which has no columns, its count of rows.
+func (x *execution) counted(out outcome, err error) (outcome, error) {
+	if err != nil || x.wantRows || len(out.rows.Columns()) > 0 {
+		return out, err
+	}
+	if err := out.rows.Close(); err != nil {
+		return outcome{}, err
+	}
+	found, err := x.compute(plan.SQL("FOUND_ROWS()"))
+	if err != nil {
+		return outcome{}, err
+	}
+	n, _ := plan.Whole(found[0])
+	return outcome{affected: int64(n)}, nil
+}
+
 // unread lets home judge a statement that the planner could not read.
 func (x *execution) unread(p *plan.Unread) (out outcome, err error) {
 	const parseError, noSuchTable = 1064, 1146
@@ -93,9 +111,13 @@ func (x *execution) unread(p *plan.Unread) (out outcome, err error) {
 	return out, p.Refusal
 }
 
+// neutralVariables are those that tools often set and that change no query's meaning.
+var neutralVariables = []string{"autocommit", "foreign_key_checks", "unique_checks", "transaction_isolation", "transaction_read_only", "tx_isolation"}
+
 func (x *execution) set(p *plan.Set) (outcome, error) {
 	for _, name := range p.Variables {
 		x.conn.idIsOurs = x.conn.idIsOurs && name != "last_insert_id" && name != "identity"
+		x.conn.custom = x.conn.custom || !strings.HasSuffix(name, "_timeout") && !slices.Contains(neutralVariables, name)
 	}
 	x.note(0)
 	result, err := x.conn.Set(x.ctx, x.forHome(p.SQL), p.Variables)

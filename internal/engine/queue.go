@@ -17,7 +17,7 @@ func (s *scatter) reserve() error {
 	const most = 10_000
 	wanted, uses := s.window.reach(), s.planned.Uses
 	// The candidates are read on another connection, which lacks this one's state.
-	if wanted == 0 || wanted > most || !s.holdsLocks() || uses.Variables != nil {
+	if wanted == 0 || wanted > most || !s.holdsLocks() || uses.Variables != nil || s.Custom {
 		return nil
 	}
 	order, err := s.sorting(true)

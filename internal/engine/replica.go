@@ -85,7 +85,7 @@ func (s *replicaSet) Connect(ctx context.Context) (driver.Conn, error) {
 // state, gives the statement the same meaning.
 func (c *Conn) replicable(p *planned) bool {
 	uses := p.Uses
-	if c.engine.replicas == nil || c.InTransaction() || c.Session().Changed || uses.Stateful || uses.LastID || uses.SetsID || uses.Variables != nil {
+	if c.engine.replicas == nil || c.InTransaction() || c.custom || uses.Stateful || uses.LastID || uses.SetsID || uses.Variables != nil {
 		return false
 	}
 	switch s := p.Plan.(type) {

@@ -132,7 +132,7 @@ func (u *uniqueness) narrow(claims []claim, shards []int) error {
 // free reports whether no row of the shards has or may come to have a claim.
 func (u *uniqueness) free(claims []claim, shards []int) (bool, error) {
 	// The other connection would read these values in its own zone or character set.
-	if u.conn.Session().Changed && slices.ContainsFunc(claims[0].Index.Parts, func(p schema.Part) bool {
+	if u.Custom && slices.ContainsFunc(claims[0].Index.Parts, func(p schema.Part) bool {
 		return !u.UTF8 || p.Column == nil || p.Column.Class() == schema.Timestamp
 	}) {
 		return false, nil

@@ -82,6 +82,15 @@ type Script struct {
 	Params     []int // how many arguments each takes
 }
 
+// Dynamic is PREPARE, EXECUTE or DEALLOCATE as SQL text.
+type Dynamic struct {
+	kind
+	Name     string
+	Text     Template // an expression for the statement, if one is given
+	Using    Template // a list of its arguments
+	Executes bool
+}
+
 // Action is a step in the life of a transaction.
 type Action uint8
 

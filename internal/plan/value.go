@@ -40,6 +40,9 @@ type Session struct {
 	Database string
 	Location *time.Location
 	Truncate time.Duration
+	// Custom is set once the connection's variables differ from the DSN's in a way
+	// that matters, and so from those of the connections beside it.
+	Custom bool
 }
 
 // Binding holds the values of one execution.

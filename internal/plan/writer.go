@@ -240,6 +240,8 @@ func (w *Writer) literal(value any) {
 		}
 	case string:
 		switch {
+		case w.Custom && strings.Contains(v, `\`) && (!w.UTF8 || utf8.ValidString(v)):
+			w.hex("_"+w.Charset, []byte(v)) // the text may go to a connection with another sql_mode
 		case isASCII(v), w.UTF8 && utf8.ValidString(v):
 			w.sql = w.Mode.AppendString(w.sql, v)
 		case w.UTF8:

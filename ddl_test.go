@@ -302,7 +302,8 @@ func ddlRecordedLayout(t *testing.T) {
 	ddlMust(t, open("orders:code:2"), "CREATE TABLE orders (code VARCHAR(9) COLLATE utf8mb4_bin, n INT)", "INSERT INTO orders VALUES ('a', 1)")
 
 	record := regexp.MustCompile(`"definition":"\w+"`).ReplaceAllString(ddlText(t, plain, "SELECT * FROM _shardmysql_layouts"), "DIGEST")
-	const want = `orders 1 {"rule":"key=code by=hash shards=2 databases=home name=orders_%d","key":{"name":"code","dataType":"varchar",` +
+	const want = `orders 1 {"rule":"key=code by=hash shards=2 databases=home name=orders_%d",` +
+		`"layout":{"table":"orders","key":"code","by":"hash","shards":2,"databases":["home"],"name":"orders_%d"},"key":{"name":"code","dataType":"varchar",` +
 		`"columnType":"varchar(9)","charset":"utf8mb4","collation":"utf8mb4_bin","length":9},DIGEST}`
 	if record != want {
 		t.Errorf("the stored record changed:\nwant %s\n got %s", want, record)

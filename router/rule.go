@@ -164,8 +164,8 @@ func (r *Rule) normalizeNames() error {
 // stem is the table's name as a part of a pattern.
 func (r *Rule) stem() string { return strings.ReplaceAll(r.Table, "%", "%%") }
 
-// Split reports whether the table's rows can be in more than one shard.
-func (r *Rule) Split() bool { return !r.Broadcast && (r.Shards > 1 || r.Timed()) }
+// Split reports whether the table's rows can be in more than one shard or copy.
+func (r *Rule) Split() bool { return r.Shards > 1 || r.Timed() }
 
 // checkName applies MySQL's limits on identifiers, and refuses what can only be a slip.
 func checkName(name string) error {

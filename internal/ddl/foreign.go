@@ -97,7 +97,7 @@ func (j *job) obstacle(ctx context.Context, t *schema.Table, k foreignKey) (stri
 	if t.Config.Timed() || k.parent != nil && k.parent.Timed() {
 		return "as with MySQL's partitions, the periods of a table that is spread by time can have no part in one", nil
 	}
-	if k.parent != nil && k.parent.Split() {
+	if k.parent != nil && !k.parent.Broadcast && k.parent.Split() {
 		alike, err := j.placedAlike(ctx, t, k)
 		if err != nil || !alike {
 			return fmt.Sprintf("a row and its parent in %s can be in different shards, unless both tables have one rule and the key refers to the key", parentName), err

@@ -1,0 +1,6 @@
+CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(20) UNIQUE)
+CREATE TABLE orders (id BIGINT PRIMARY KEY, user_id INT, total INT, KEY (user_id))
+CREATE TABLE invoices (id BIGINT PRIMARY KEY, issued DATE NOT NULL)
+INSERT INTO users VALUES (-1, 'a'), (0, 'b'), (9, 'c'), (10, 'd'), (19, 'e'), (20, 'f'), (500, 'g')
+INSERT INTO orders VALUES (1, NULL, 1), (2, -1, 2), (3, 0, 3), (4, 9, 4), (5, 10, 5), (6, 10, 6), (7, 20, 7)
+INSERT INTO invoices VALUES (1, '2023-12-31'), (2, '2024-01-01'), (3, '2024-12-31'), (4, '2025-01-01')

@@ -30,9 +30,12 @@ func (x *execution) readStored(t *schema.Table, from schema.Place, where func(*p
 		w.SQL("SELECT ")
 		for i, c := range columns {
 			w.Comma(i)
-			if c.Class() == schema.Enum { // by number: a member '' reads like the error value
+			switch c.Class() {
+			case schema.Enum: // by number: a member '' reads like the error value
 				w.SQL("CAST(", c.Quoted(), " AS UNSIGNED)")
-			} else {
+			case schema.Float: // with all its digits, and the sign of a zero
+				w.SQL(c.Quoted(), "*1e0")
+			default:
 				w.SQL(strings.Join(carry.ReadStored(c), c.Quoted()))
 			}
 		}

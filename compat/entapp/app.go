@@ -80,7 +80,7 @@ func (s *shop) create() {
 func (s *shop) update() {
 	s.See(s.order("c2").Update().AddAmount(3).Save(s.ctx))
 	s.See(s.db.Order.Update().Where(order.HasCourierWith(user.EmailHasPrefix("u1"))).AddAmount(100).Save(s.ctx))
-	s.Assert(ent.IsNotFound(s.Fails(s.db.Order.UpdateOneID(5).SetAmount(1).Exec(s.ctx))))
+	s.FailsWith(ent.IsNotFound, s.db.Order.UpdateOneID(5).SetAmount(1).Exec(s.ctx))
 }
 
 func (s *shop) upsert() {
@@ -148,8 +148,8 @@ func (s *shop) transactions() {
 }
 
 func (s *shop) constraints() {
-	s.Assert(ent.IsConstraintError(s.Fails(s.db.User.Create().SetEmail("u1@example.com").Exec(s.ctx))))
-	s.Assert(ent.IsConstraintError(s.Fails(s.order("c9").Update().SetCode("c20").Exec(s.ctx))))
+	s.FailsWith(ent.IsConstraintError, s.db.User.Create().SetEmail("u1@example.com").Exec(s.ctx))
+	s.FailsWith(ent.IsConstraintError, s.order("c9").Update().SetCode("c20").Exec(s.ctx))
 	s.Fails(s.order("c9").Update().SetAmount(-1).Exec(s.ctx))
 }
 

@@ -24,7 +24,8 @@ type shop struct {
 // Run runs the shop.
 func Run(side *trial.Side) { run(side, false) }
 
-// RunPrepared runs the shop in GORM's prepared mode.
+// RunPrepared runs the shop in GORM's prepared mode, and with errors left
+// untranslated so that their messages are compared.
 func RunPrepared(side *trial.Side) { run(side, true) }
 
 func run(side *trial.Side, prepared bool) {
@@ -158,7 +159,7 @@ func (s shop) preload() {
 	s.see(s.db.Preload("Region").Preload("Profile").Preload("Orders", byID).Preload("Orders.Items", byID).Order("email").Find(&[]User{}))
 	s.see(s.db.Preload("User").Preload("Tags").Where("amount < ?", 12).Order("code").Find(&[]Order{}))
 	s.see(s.db.Last(&Order{}))
-	s.Assert(errors.Is(s.Fails(s.db.First(&Order{}, 12345).Error), gorm.ErrRecordNotFound))
+	s.Fails(s.db.First(&Order{}, 12345).Error)
 }
 
 func (s shop) join() {
@@ -261,9 +262,10 @@ func (s shop) locks() {
 }
 
 func (s shop) constraints() {
+	duplicate := func(err error) bool { return errors.Is(err, gorm.ErrDuplicatedKey) == s.db.TranslateError }
 	for i := range 4 {
 		user := s.user(fmt.Sprint("u", i))
-		s.Fails(s.db.Create(&User{Email: user.Email}).Error)
+		s.FailsWith(duplicate, s.db.Create(&User{Email: user.Email}).Error)
 		s.Fails(s.db.Create(&Order{Code: "ann-2", UserID: &user.ID}).Error)
 		s.Fails(s.db.Create(&Order{Model: gorm.Model{ID: 77}, Code: "same ID", UserID: &user.ID}).Error)
 		s.Fails(s.db.Model(user).Update("email", "bob@example.com").Error)

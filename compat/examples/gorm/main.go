@@ -13,6 +13,7 @@ import (
 
 	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
 	_ "github.com/shardmysql/shardmysql"
 )
@@ -49,7 +50,7 @@ func main() {
 
 func run(dsn string) (err error) {
 	// The only line that differs from a program without shards.
-	db, err := gorm.Open(mysql.New(mysql.Config{DriverName: "shardmysql", DSN: dsn}))
+	db, err := gorm.Open(mysql.New(mysql.Config{DriverName: "shardmysql", DSN: dsn}), &gorm.Config{Logger: logger.Discard})
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (s *Side) See(values ...any) {
 }
 
 // Fails records the error that a call's results end with, and ends the step if there is none.
-func (s *Side) Fails(results ...any) error {
+func (s *Side) Fails(results ...any) {
 	s.t.Helper()
 	err, ok := results[len(results)-1].(error)
 	if !ok {
@@ -58,7 +58,6 @@ func (s *Side) Fails(results ...any) error {
 	}
 	// MySQL ends some messages with a full stop where MariaDB does not.
 	s.note(strings.TrimSuffix(fmt.Sprintf("%T: %v", err, err), "."))
-	return err
 }
 
 // Assert ends the step unless ok.
@@ -73,4 +72,11 @@ func (s *Side) Assert(ok bool) {
 func (s *Side) SeeQuery(query string) {
 	s.t.Helper()
 	s.See(s.read(s.db, query))
+}
+
+// FailsWith is [Side.Fails] for an error that the tool must recognise.
+func (s *Side) FailsWith(recognised func(error) bool, err error) {
+	s.t.Helper()
+	s.Fails(err)
+	s.Assert(recognised(err))
 }

@@ -120,6 +120,8 @@ func (u *unit) set() (plan.Plan, error) {
 		case u.Is(i, "NAMES", "CHARSET", "CHARACTER", "CHAR"):
 			set.Variables = append(set.Variables, "character_set_client", "character_set_results", "character_set_connection", "collation_connection")
 		case u.Kind(i) == token.Variable, global && u.Kind(i) != token.System, scope != "session" && scope != "local":
+		case (name == "insert_id" || name == "sql_auto_is_null") && len(u.env.Layout.Tables) > 0 && !u.Is(i+2, "0", "OFF", "DEFAULT"):
+			return &plan.Unread{Refusal: refusal.New("", name+" has no effect on the IDs that the driver generates", "give the ID in the INSERT, or use LAST_INSERT_ID()")}, nil
 		default:
 			set.Variables = append(set.Variables, strings.Trim(name, "`"))
 		}
@@ -144,5 +146,6 @@ func (u *unit) setFromQuery(assignments []token.Span) (plan.Plan, error) {
 		names = append(names, u.At(span.From))
 		values = append(values, u.render(between(span.From+2, span.To), nil))
 	}
-	return u.derive(plan.Join(values, ", ").Wrap("SELECT ", " INTO "+strings.Join(names, ", "))).plan()
+	query, err := u.subselect(plan.Join(values, ", ").Wrap("SELECT ", " INTO "+strings.Join(names, ", ")))
+	return &plan.Set{Query: query}, err
 }

@@ -26,7 +26,7 @@ func Read(c *schema.Column) []string {
 	case schema.Integer, schema.Decimal:
 		return []string{"(", ")+0"} // without ZEROFILL's padding, and never a bool
 	case schema.Float:
-		return []string{"(", ")+0e0"} // FLOAT has too few digits as text
+		return []string{"(", ")*1e0"} // FLOAT has too few digits as text, and adding 0 would lose -0
 	case schema.Bit, schema.Year:
 		return []string{"CAST(", " AS UNSIGNED)"}
 	case schema.Text, schema.Bytes, schema.Enum, schema.Geometry:
@@ -53,6 +53,15 @@ func ReadKey(c *schema.Column) []string {
 		return []string{"CAST(CONCAT('" + router.InstantPrefix + "', UNIX_TIMESTAMP(", ")) AS BINARY)"}
 	}
 	return Read(c)
+}
+
+// Key is a value that ReadKey gave as a router takes it, to which bytes would be
+// in the column's own character set.
+func Key(c *schema.Column, value any) any {
+	if text, ok := value.([]byte); ok && c.Collation != "" {
+		return string(text)
+	}
+	return Keep(value)
 }
 
 // ReadStored is Read for a value that is going to be stored. A TIMESTAMP

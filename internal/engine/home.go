@@ -115,6 +115,13 @@ func (x *execution) unread(p *plan.Unread) (out outcome, err error) {
 var neutralVariables = []string{"autocommit", "foreign_key_checks", "unique_checks", "transaction_isolation", "transaction_read_only", "tx_isolation"}
 
 func (x *execution) set(p *plan.Set) (outcome, error) {
+	if p.Query != nil {
+		rows, err := x.query(p.Query)
+		if err == nil {
+			err = rows.Close()
+		}
+		return outcome{}, err
+	}
 	for _, name := range p.Variables {
 		x.conn.idIsOurs = x.conn.idIsOurs && name != "last_insert_id" && name != "identity"
 		x.conn.custom = x.conn.custom || !strings.HasSuffix(name, "_timeout") && !slices.Contains(neutralVariables, name)

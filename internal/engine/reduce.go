@@ -116,7 +116,7 @@ func (r *read) joinValues(reduction *plan.Reduction, known map[*plan.Reduction][
 		if err := r.each(g.server, call, func(row []driver.Value) error {
 			rows++
 			if literal := carry.Literal(field.Column, row[0]); row[0] != nil && !seen[literal] {
-				seen[literal], values = true, append(values, joinValue{literal, carry.Keep(row[1])})
+				seen[literal], values = true, append(values, joinValue{literal, carry.Key(field.Column, row[1])})
 			}
 			return nil
 		}); err != nil || rows > mostJoinValues {

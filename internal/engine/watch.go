@@ -97,7 +97,7 @@ func (x *execution) route(t *schema.Table, watch *plan.Watch, rows [][]any, shar
 
 // shardOfStored is the shard for a key that was read with carry.ReadKey.
 func shardOfStored(t *schema.Table, key any) (int, error) {
-	shard, ok := t.Router.Store(key)
+	shard, ok := t.Router.Store(carry.Key(t.Key, key))
 	if !ok {
 		return 0, cmp.Or[error](t.CheckOpen(key),
 			refusal.New(t.Name, "the shard for this value of "+t.Key.Name+" cannot be told", "give the key as a plain value of the column's type, for which the table's rule has a shard"))

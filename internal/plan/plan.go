@@ -121,4 +121,5 @@ type Set struct {
 	kind
 	SQL       Template // nil: the user's text as it is
 	Variables []string // the system variables among them
+	Query     *Select  // does it instead, if the values come from shards
 }

@@ -7,6 +7,10 @@ func Routes(p Plan) (routes []*Route) {
 		return []*Route{&p.Route}
 	case *Change:
 		return []*Route{&p.Route}
+	case *Set:
+		if p.Query != nil {
+			return Routes(p.Query)
+		}
 	case *Broadcast:
 		return Routes(p.First)
 	case *Insert:

@@ -36,6 +36,7 @@ func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
 		}
 	}
 	g.dropIdleWindows()
+	g.forbidNestedSemijoins()
 	for _, t := range u.tables {
 		if t.ref >= 0 && !t.sharded() && !g.sent[t.From] {
 			g.final.replace(t.Span, u.render(t.Span, renamed))
@@ -59,6 +60,26 @@ func (g *gatherer) dropIdleWindows() {
 		if g.Mode.MariaDB && b.nested && b.clauses[limitClause].Len() == 0 &&
 			slices.ContainsFunc(b.order, func(key sortKey) bool { return len(key.windows) > 0 }) {
 			g.final.replace(b.clauses[orderClause], nil)
+		}
+	}
+}
+
+// forbidNestedSemijoins keeps the subqueries in an outer join's ON as they are. As
+// semijoins over derived tables, MySQL can leave their duplicates in.
+func (g *gatherer) forbidNestedSemijoins() {
+	for _, b := range g.blocks {
+		if g.Mode.MariaDB || !slices.ContainsFunc(b.tables, func(t *table) bool { _, nullable := b.from.supplies(t); return nullable }) {
+			continue
+		}
+		for _, c := range b.conjuncts {
+			if c.expr == nil || !b.from.Contains(c.From) {
+				continue
+			}
+			for _, q := range c.subqueries {
+				if q.block != nil {
+					g.final.replace(one(q.block.From), plan.SQL("SELECT /*+ NO_SEMIJOIN() */"))
+				}
+			}
 		}
 	}
 }

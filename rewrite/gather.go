@@ -72,7 +72,7 @@ func (g *gatherer) forbidNestedSemijoins() {
 			continue
 		}
 		for _, c := range b.conjuncts {
-			if c.expr == nil || !b.from.Contains(c.From) {
+			if c.expr == nil || !b.clauses[fromClause].Contains(c.From) {
 				continue
 			}
 			for _, q := range c.subqueries {

@@ -239,11 +239,11 @@ func (n *insertion) planTail(p *plan.Insert) error {
 		edits.replace(c.Span, plan.Gap(plan.Cell, i))
 	}
 	if n.aliases.Len() > 0 && p.Given >= 0 {
-		list := n.Slice(n.aliases)
+		list := []string{n.Slice(n.aliases)}
 		for i := p.Given; i < len(p.Columns); i++ {
-			list += ", " + plan.Helper("new", i)
+			list = append(list, plan.Helper("new", i))
 		}
-		edits.replace(n.aliases, plan.SQL(list))
+		edits.replace(n.aliases, plan.SQL(strings.Join(list, ", ")))
 	}
 	if n.tail.Len() > 0 {
 		p.Tail = n.render(n.tail, edits).Wrap(" ", "")

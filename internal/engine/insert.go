@@ -107,6 +107,9 @@ func (n *insertion) prepare() error {
 
 // evaluate runs the queries that the rows' values come from.
 func (n *insertion) evaluate() error {
+	if err := n.leadWithHome(n.table); err != nil {
+		return err
+	}
 	if n.Select != nil {
 		b, err := n.source(n.Select, n.table.Name, n.Ignore)
 		if err != nil {

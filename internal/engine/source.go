@@ -9,6 +9,8 @@ import (
 	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/schema"
+	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
 // source runs a query that stands for a part of a write. Unless lenient, it fails
@@ -41,6 +43,15 @@ func (x *execution) source(s *plan.Select, table string, lenient bool) (*buffere
 		}
 	}
 	return b, nil
+}
+
+// leadWithHome makes home the transaction's first server, if it has none yet, before
+// a write to a plain table. Later ones run in XA, where MySQL allows no temporary table.
+func (x *execution) leadWithHome(target *schema.Table) (err error) {
+	if target.Config == nil && len(x.conn.engine.layout.Servers) > 1 {
+		_, err = x.execServer(0, txn.Read, backend.Call{SQL: "DO 0"})
+	}
+	return err
 }
 
 // storable is computed for values that go into columns, which may be of any type.

@@ -113,7 +113,7 @@ func (n *insertion) together(rows []int) (out outcome, err error) {
 	const noParent = 1452
 	misleads := len(claims) > 0 && (len(rows) > 1 || refusal.Number(err) == noParent)
 	if isClash(err) && n.Conflict != plan.Fail || isAboutRow(err) && (misleads || len(statements) > 1 || !whole) || len(claims) > 0 && n.canRestart(err) {
-		n.assignedID, n.looksFirst = 0, true
+		n.assignedID, n.looksFirst = 0, n.Conflict == plan.Fail && refusal.Number(err) == noParent
 		return outcome{}, errOrderMatters
 	}
 	return out, err

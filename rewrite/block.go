@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/plan"
@@ -169,12 +170,7 @@ func (b *block) outer() []*expr {
 
 // any reports whether one of those expressions has a property.
 func (b *block) any(has func(*expr) bool) bool {
-	for _, e := range b.outer() {
-		if has(e) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(b.outer(), has)
 }
 
 func (b *block) grouped() bool {

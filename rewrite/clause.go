@@ -37,7 +37,7 @@ func (u *unit) clauseAt(i int) clause {
 		return noClause
 	}
 	switch {
-	case u.Is(i, "FROM") && !(u.Is(i+1, "FIRST", "LAST") && u.Is(i+2, "OVER", "RESPECT", "IGNORE")):
+	case u.Is(i, "FROM") && (!u.Is(i+1, "FIRST", "LAST") || !u.Is(i+2, "OVER", "RESPECT", "IGNORE")):
 		return fromClause
 	case u.Is(i, "SET"):
 		return setClause

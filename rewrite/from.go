@@ -74,7 +74,7 @@ type conjunct struct {
 }
 
 func (u *unit) fromAndWhere(b *block, from token.Span) {
-	if from.Len() > 0 && !(from.Len() == 1 && u.Is(from.From, "DUAL")) {
+	if from.Len() > 1 || from.Len() == 1 && !u.Is(from.From, "DUAL") {
 		b.from = u.tableList(from, b)
 	}
 	u.conjuncts(b.clauses.body(whereClause), b.scope, b.from)

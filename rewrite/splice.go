@@ -77,7 +77,7 @@ func (u *unit) render(span token.Span, edits splice) plan.Template {
 // and the next apart.
 func (u *unit) blankIfTouching(i int, span token.Span) string {
 	if !span.Contains(i) || !span.Contains(i+1) || u.Tokens[i].End != u.Tokens[i+1].Start ||
-		strings.Contains("(,.", u.At(i)) || strings.Contains("),.", u.At(i+1)) {
+		u.Is(i, "(", ",", ".") || u.Is(i+1, ")", ",", ".") {
 		return ""
 	}
 	return " "

@@ -193,7 +193,7 @@ func (w *writer) extreme(sc *scope, k kind) value {
 func (w *writer) aggregate(sc *scope, k kind) value {
 	defer w.apart()()
 	of := func(k kind) string { return w.expression(sc, k, true).sql }
-	sql := ""
+	var sql string
 	switch choice := w.below(6); {
 	case k == integer && choice == 0:
 		sql = "COUNT(*)"

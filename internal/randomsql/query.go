@@ -82,7 +82,8 @@ func (w *writer) with() string {
 	}
 	w.depth++
 	defer func() { w.depth-- }()
-	cte, sql := table{name: "cte"}, ""
+	var sql string
+	cte := table{name: "cte"}
 	if w.oneIn(3) {
 		cte.columns = []value{{sql: "k"}, {sql: "n"}}
 		sql = "SELECT k, 0 AS n FROM " + pick(w.dice, w.tables...).name + " WHERE id < {4} UNION " + pick(w.dice, "", "ALL ") +

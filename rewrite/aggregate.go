@@ -29,6 +29,11 @@ func (g *gatherer) pushGrouping(b *block, s *plan.Source, alias string) (partial
 	if !ok || b.tangled || g.Follows(b.clauses.body(groupClause).From, "ROLLUP", "(") {
 		return nil, nil
 	}
+	// MySQL can lose the value of an expression over aggregates, such as our
+	// totals, when it sorts groups on their way into a set operation.
+	if len(b.group) > 0 && len(b.order) > 0 && g.isOperand(b) {
+		return nil, nil
+	}
 	for _, t := range terms {
 		if !g.portable(b, t) {
 			return nil, nil
@@ -69,6 +74,18 @@ func (g *gatherer) pushGrouping(b *block, s *plan.Source, alias string) (partial
 		s.Tail = plan.Join(keys, ", ").Wrap(" GROUP BY ", "")
 	}
 	return partials, keys
+}
+
+// isOperand reports whether a block in parentheses is part of a set operation.
+func (u *unit) isOperand(b *block) bool {
+	before, after := b.From-1, b.To
+	for u.At(before) == "(" {
+		before--
+	}
+	for u.At(after) == ")" {
+		after++
+	}
+	return u.Is(before, "UNION", "INTERSECT", "EXCEPT", "ALL", "DISTINCT") || u.Is(after, "UNION", "INTERSECT", "EXCEPT")
 }
 
 func (g *gatherer) split(b *block, call token.Span, s *plan.Source) (split, bool) {

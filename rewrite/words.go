@@ -56,7 +56,7 @@ func (u *unit) markWords() {
 			}
 			u.uses.Variables = append(u.uses.Variables, u.Value(i))
 		case token.System:
-			if name := u.systemVariable(i); (name == "last_insert_id" || name == "identity") && !(u.Is(0, "SET") && u.Is(i+1, "=", ":=")) {
+			if name := u.systemVariable(i); (name == "last_insert_id" || name == "identity") && (!u.Is(0, "SET") || !u.Is(i+1, "=", ":=")) {
 				u.uses.LastID = true
 				u.common.replace(one(i), plan.Gap(plan.LastID, 0))
 			} else {

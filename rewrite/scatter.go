@@ -75,16 +75,22 @@ func (u *unit) scatter(b *block, anchor *table, tied map[*table]bool, edits spli
 		}
 		written = append(written, sql.Wrap("", direction(keys[i].descending)))
 	}
-	s.Order = plan.Join(written, ", ")
 	if len(b.tables) == 1 && b.rowwise() && b.clauses[havingClause].Len() == 0 {
 		if s.Lock == "" && !u.marked(b.Span, volatile) {
-			s.Paging = paging(anchor, s.Keys, selected)
+			// Ties then come as one MySQL reads them from the index, so that pages do not overlap.
+			if total := indexOrder(anchor, s.Keys, selected); total != nil {
+				s.Keys, s.Indexed, written = total, true, nil
+				for _, key := range total {
+					written = append(written, key.SQL.Wrap("", direction(key.Descending)))
+				}
+			}
 		} else if b.limit != nil && strings.Contains(strings.ToUpper(s.Lock), "SKIP") {
 			for _, c := range anchor.def.Identity() {
 				s.Queue = append(s.Queue, columnKey(end{anchor, c}, false, nil))
 			}
 		}
 	}
+	s.Order = plan.Join(written, ", ")
 	return s
 }
 
@@ -126,9 +132,9 @@ func columnKey(e end, descending bool, selected []term) plan.SortKey {
 	return plan.SortKey{SQL: columnTerm(e).sql, Descending: descending, Column: e.column, Item: position}
 }
 
-// paging finds an index that yields the table's rows in the order of the keys,
+// indexOrder finds an index that yields the table's rows in the order of the keys,
 // and returns that order made total.
-func paging(t *table, keys []plan.SortKey, selected []term) []plan.SortKey {
+func indexOrder(t *table, keys []plan.SortKey, selected []term) []plan.SortKey {
 	if len(keys) == 0 || len(t.def.Indexes) == 0 || t.def.Indexes[0].Name != "PRIMARY" {
 		return nil
 	}

@@ -21,7 +21,7 @@ func (c *change) byID() (out outcome, done bool, err error) {
 		}
 		if ok {
 			if out, err = c.at(spotOf(c.table, guess)); err != nil || out.affected > 0 {
-				score(c.ByID, true)
+				c.ByID.Hint.Score(true)
 				return out, true, err
 			}
 			tried = guess

@@ -112,7 +112,7 @@ func (x *execution) selectSteps(s *plan.Select) (steps []string) {
 		case servers > 1:
 			steps = append(steps, "The servers are asked at once, and their rows are passed on as they arrive.")
 		}
-		if limit, _ := x.window(c.Limit); c.Paging != nil && limit.reach() > pagedFrom {
+		if limit, _ := x.window(c.Limit); c.Indexed && limit.reach() > pagedFrom {
 			steps = append(steps, "A long result is instead merged from pages of each shard's index, within one snapshot.")
 		}
 		return steps

@@ -25,24 +25,12 @@ func (x *execution) usable(l *plan.Lookup) bool {
 // hint guesses the shard of a row from its ID. Where guesses have been failing,
 // as they do for rows inserted in batches, it offers one only now and then.
 func (x *execution) hint(l *plan.Lookup, t *schema.Table) (int, bool) {
-	const patience, retryEvery = 4, 16
 	source := x.planned.snapshot.IDs(t)
 	id, whole := plan.Whole(x.Value(l.Values[0]))
-	if source == nil || l.Column != t.ID || !whole || len(l.Values) > 1 {
-		return 0, false
-	}
-	if l.Misses.Load() >= patience && l.Misses.Add(1)%retryEvery != 0 {
+	if source == nil || l.Column != t.ID || !whole || len(l.Values) > 1 || !l.Hint.Worth() {
 		return 0, false
 	}
 	return source.Hint(int64(id))
-}
-
-func score(l *plan.Lookup, hit bool) {
-	if !hit {
-		l.Misses.Add(1)
-	} else if l.Misses.Load() != 0 {
-		l.Misses.Store(0)
-	}
 }
 
 // queryByID asks the one shard that seems to hold the row. It returns nil if that
@@ -74,7 +62,7 @@ func (x *execution) queryByID(s *plan.Select) (merge.Typed, error) {
 		return nil, err
 	}
 	if !locates {
-		score(l, !peeked.Empty)
+		l.Hint.Score(!peeked.Empty)
 	}
 	if !peeked.Empty || locates && x.stillAt(where, l, t) {
 		return peeked, nil
@@ -102,7 +90,7 @@ func (x *execution) locate(l *plan.Lookup, t *schema.Table) map[int][]plan.Value
 	const mostValues = 100_000 // summed over the shards
 	if shard, ok := x.hint(l, t); ok {
 		where := x.locateIn(l, t, []int{shard})
-		if score(l, where != nil); where != nil {
+		if l.Hint.Score(where != nil); where != nil {
 			return where
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/shardmysql/shardmysql/internal/merge"
 	"github.com/shardmysql/shardmysql/internal/plan"
-	"github.com/shardmysql/shardmysql/internal/schema"
 )
 
 const (
@@ -26,18 +25,18 @@ var errPageFull = errors.New("the page is full")
 // connection cannot stream several shards at once, so each is read in pages
 // within one snapshot. It returns nil where that is impossible or does not pay.
 func (s *scatter) paged() (*merge.Rows, error) {
-	if s.Paging == nil || s.conn.explaining || s.described == nil || s.window.reach() <= pagedFrom || !s.canShareSnapshot() || s.Charset != "utf8mb4" ||
+	if !s.Indexed || s.conn.explaining || s.described == nil || s.window.reach() <= pagedFrom || !s.canShareSnapshot() || s.Charset != "utf8mb4" ||
 		!slices.ContainsFunc(s.groups, func(g group) bool { return len(g.shards) > 1 }) {
 		return nil, nil
 	}
-	types, _ := s.keyTypes(s.Paging) // all are columns
-	order := newSorting(s.Paging, types, len(s.Paging), true)
+	order, err := s.sorting(true)
 	if order == nil {
-		return nil, nil
+		return nil, err
 	}
 	if s.Filtered {
-		if rows, err := s.few(); rows != nil || err != nil {
-			return rows, err
+		// The filter may leave only a few rows.
+		if b, err := s.first(pagedFrom+1, pagedFrom+1); err != nil || b != nil && len(b.Rows) <= pagedFrom {
+			return s.buffered(b), err
 		}
 	}
 	if err := s.shareSnapshot(); err != nil {
@@ -52,8 +51,7 @@ func (s *scatter) paged() (*merge.Rows, error) {
 	}
 	limit, starts := s.window, map[int][]any{}
 	if limit.offset > pagedFrom {
-		var err error
-		if starts, err = s.skip(types); err != nil {
+		if starts, err = s.skip(); err != nil {
 			return nil, err
 		}
 		limit.offset = 0
@@ -68,13 +66,16 @@ func (s *scatter) paged() (*merge.Rows, error) {
 
 // skip passes the rows before OFFSET by their keys alone, and returns the last that
 // it passed in each shard.
-func (s *scatter) skip(types []*schema.Column) (map[int][]any, error) {
+func (s *scatter) skip() (map[int][]any, error) {
 	keysOnly := *s
-	keysOnly.Scatter = &plan.Scatter{Items: plan.SQL(" 1"), From: s.From, Paging: slices.Clone(s.Paging)}
-	for i := range keysOnly.Paging {
-		keysOnly.Paging[i].Item = -1
+	keysOnly.Scatter = &plan.Scatter{Items: plan.SQL(" 1"), From: s.From, Order: s.Order, Keys: slices.Clone(s.Keys)}
+	for i := range keysOnly.Keys {
+		keysOnly.Keys[i].Item = -1
 	}
-	order := newSorting(keysOnly.Paging, types, len(s.Paging), true)
+	order, err := keysOnly.sorting(true)
+	if err != nil {
+		return nil, err
+	}
 	width := 1 + len(order.helpers)
 	pagers, err := keysOnly.pagers(order, width, s.window.offset+1, nil)
 	if err != nil {
@@ -92,11 +93,7 @@ func (s *scatter) skip(types []*schema.Column) (map[int][]any, error) {
 // pagers starts one for each shard, so that an error is Query's own and each
 // server has its snapshot.
 func (s *scatter) pagers(order *sorting, width int, reach uint64, starts map[int][]any) (pagers []*pager, err error) {
-	shards := 0
-	for _, g := range s.groups {
-		shards += len(g.shards)
-	}
-	rows := 100
+	shards, rows := s.shards(), 100
 	if reach < math.MaxInt32 {
 		rows = min(int(reach)/shards*9/8+20, 2000) // a shard's likely share
 	}
@@ -121,26 +118,3 @@ func iterators(pagers []*pager) []merge.Iterator {
 	}
 	return all
 }
-
-// few returns the result if the filter leaves only a few rows.
-func (s *scatter) few() (*merge.Rows, error) {
-	rows, err := s.unions(window{count: pagedFrom + 1})
-	if rows == nil {
-		return nil, err
-	}
-	b := &merge.Buffer{}
-	err = merge.Each(rows, rows.Width(), func(row []driver.Value) error {
-		if b.Add(row); len(b.Rows) > pagedFrom || b.Size > pagesBytes {
-			return errPageFull
-		}
-		return nil
-	})
-	if errors.Is(err, errPageFull) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return merge.NewRows(s.described, merge.Limit(b, s.window.offset, s.window.count), 0), nil
-}
-

@@ -29,8 +29,9 @@ type pager struct {
 	closed            atomic.Bool
 
 	// These belong to whoever reads a page.
-	rows, bytes int    // what the next page may hold
-	left        uint64 // rows that LIMIT can still reach
+	rows, bytes int             // what the next page may hold
+	left        uint64          // rows that LIMIT can still reach
+	buffers     [2]merge.Buffer // of the last page and the one before
 }
 
 type page struct {
@@ -92,8 +93,8 @@ func (p *pager) position(row []driver.Value) []any {
 	if row == nil {
 		return nil
 	}
-	values := make([]any, len(p.Paging))
-	for i, key := range p.Paging {
+	values := make([]any, len(p.Keys))
+	for i, key := range p.Keys {
 		values[i] = row[p.order.at(p.order.values[i], p.width)]
 		if text, ok := values[i].([]byte); ok {
 			switch key.Column.Class() {
@@ -118,12 +119,7 @@ func (p *pager) read(after []any) (page, error) {
 	rows, err := p.open(scope.Server, txn.Read, p.call(func(w *plan.Writer) {
 		p.writeSelect(w, p.order, scope)
 		w.SQL(" ORDER BY ")
-		for i, key := range p.Paging {
-			w.Comma(i)
-			if w.Template(key.SQL, scope); key.Descending {
-				w.SQL(" DESC")
-			}
-		}
+		w.Template(p.Order, scope)
 		writeLimit(w, window{count: asked})
 	}))
 	if err != nil {
@@ -133,7 +129,9 @@ func (p *pager) read(after []any) (page, error) {
 		_ = rows.Close() // the change is the cause
 		return page{}, errors.New("shardmysql: table " + p.table.Name + " was altered during the query; run it again")
 	}
-	b := &merge.Buffer{}
+	p.buffers[0], p.buffers[1] = p.buffers[1], p.buffers[0]
+	b := &p.buffers[0]
+	b.Reset()
 	err = merge.Each(rows, p.width, func(row []driver.Value) error {
 		if b.Add(row); b.Size > 2*p.bytes {
 			return errPageFull
@@ -158,7 +156,7 @@ func (p *pager) read(after []any) (page, error) {
 // spelled out with OR, which the server turns into ranges of the index.
 func (p *pager) writeAfter(w *plan.Writer, position []any, scope *plan.Scope) {
 	compare := func(i int, operator string) {
-		key, value := p.Paging[i], position[i]
+		key, value := p.Keys[i], position[i]
 		w.SQL("(")
 		w.Template(key.SQL, scope)
 		switch {
@@ -179,7 +177,7 @@ func (p *pager) writeAfter(w *plan.Writer, position []any, scope *plan.Scope) {
 		w.SQL(")")
 	}
 	w.SQL("(FALSE")
-	for last, key := range p.Paging {
+	for last, key := range p.Keys {
 		w.SQL(" OR ")
 		for i := range last {
 			compare(i, " = ")

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"database/sql/driver"
+	"math"
 	"slices"
 
 	"github.com/shardmysql/shardmysql/internal/carry"
@@ -71,7 +72,7 @@ func (s *scatter) candidates(order sorting, identity []*schema.Column, n uint64)
 	var sources []merge.Iterator
 	width := 0
 	for _, g := range s.groups {
-		rows, err := s.peek(g.server, s.call(func(w *plan.Writer) { listing.writeUnion(w, g, &order, window{count: n}) }))
+		rows, err := s.peek(g.server, s.call(func(w *plan.Writer) { listing.writeUnion(w, g, &order, window{count: n}, n) }))
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +108,7 @@ func (s *scatter) lockFree(rows map[int][]string, identity []*schema.Column, loc
 	attempt.Scatter = &plan.Scatter{Items: plan.Concat(plan.SQL(" 1"), s.identify()), From: s.From, Lock: s.Lock}
 	attempt.restrict(rows, identity)
 	for _, g := range attempt.groups {
-		call := s.call(func(w *plan.Writer) { attempt.writeUnion(w, g, &sorting{}, unlimited()) })
+		call := s.call(func(w *plan.Writer) { attempt.writeUnion(w, g, &sorting{}, unlimited(), math.MaxUint64) })
 		call.Once = true
 		if err := s.each(g.server, call, func(row []driver.Value) error {
 			c, err := s.candidate(row[1:], identity)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,7 @@ type scatter struct {
 	table  *schema.Table
 	groups []group
 	window window
+	marked bool                            // a helper column has each row's shard, as Cell 0
 	filter func(w *plan.Writer, shard int) // a further condition, or nil
 }
 
@@ -39,37 +41,50 @@ func (r *read) scatter() (*merge.Rows, error) {
 	if rows, err := s.paged(); rows != nil || err != nil {
 		return rows, err
 	}
-	return s.unions(s.window)
-}
-
-// unions sends each server one statement over its shards: one round trip, and
-// one snapshot.
-func (s *scatter) unions(limit window) (*merge.Rows, error) {
-	several := len(s.groups) > 1
-	order, err := s.sorting(several)
+	if rows, err := s.hoping(); rows != nil || err != nil {
+		return rows, err
+	}
+	order, err := s.sorting(len(s.groups) > 1)
 	if order == nil {
 		return nil, err
 	}
-	each := limit
+	first, source, err := s.unions(order, s.window, s.window.reach())
+	if err != nil {
+		return nil, err
+	}
+	return s.present(first, source, len(order.helpers)), nil
+}
+
+func (s *scatter) shards() (n int) {
+	for _, g := range s.groups {
+		n += len(g.shards)
+	}
+	return n
+}
+
+// unions sends each server one statement over its shards: one round trip, and
+// one snapshot. It returns the first server's rows, for their types, and all rows.
+func (s *scatter) unions(order *sorting, limit window, perShard uint64) (merge.Typed, merge.Iterator, error) {
+	several, each := len(s.groups) > 1, limit
 	if several {
 		each = window{count: limit.reach()}
 		if err := s.several(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	calls := make([]backend.Call, len(s.groups))
 	for i, g := range s.groups {
-		calls[i] = s.call(func(w *plan.Writer) { s.writeUnion(w, g, order, each) })
+		calls[i] = s.call(func(w *plan.Writer) { s.writeUnion(w, g, order, each, perShard) })
 		s.note(g.server)
 	}
 	sources := make([]merge.Iterator, len(calls))
-	err = forEach(len(calls), s.Lock == "" || s.conn.explaining, func(i int) (err error) {
+	err := forEach(len(calls), s.Lock == "" || s.conn.explaining, func(i int) (err error) {
 		sources[i], err = s.open(s.groups[i].server, txn.Read, calls[i])
 		return err
 	})
 	if err != nil {
 		_ = merge.CloseAll(sources) // the first error is the cause
-		return nil, err
+		return nil, nil, err
 	}
 	first := sources[0].(merge.Typed) //nolint:errcheck // just opened
 	source := merge.Interleave(sources)
@@ -79,7 +94,7 @@ func (s *scatter) unions(limit window) (*merge.Rows, error) {
 		}
 		source = merge.Limit(source, limit.offset, limit.count)
 	}
-	return s.present(first, source, len(order.helpers)), nil
+	return first, source, nil
 }
 
 func (s *scatter) sorting(inDriver bool) (*sorting, error) {
@@ -87,10 +102,10 @@ func (s *scatter) sorting(inDriver bool) (*sorting, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSorting(s.Keys, types, len(s.Keys), inDriver), nil
+	return newSorting(s.Keys, types, inDriver), nil
 }
 
-func (s *scatter) writeUnion(w *plan.Writer, g group, order *sorting, limit window) {
+func (s *scatter) writeUnion(w *plan.Writer, g group, order *sorting, limit window, perShard uint64) {
 	for i, shard := range g.shards {
 		unionAll(w, i)
 		scope := s.scope(shard)
@@ -101,10 +116,10 @@ func (s *scatter) writeUnion(w *plan.Writer, g group, order *sorting, limit wind
 			w.SQL(" ORDER BY ")
 			w.Template(s.Order, scope)
 		}
-		if len(g.shards) == 1 {
+		if len(g.shards) == 1 && perShard >= limit.reach() {
 			writeLimit(w, limit)
 		} else {
-			writeLimit(w, window{count: limit.reach()})
+			writeLimit(w, window{count: perShard})
 		}
 		w.SQL(s.Lock, ")")
 	}
@@ -121,6 +136,9 @@ func (s *scatter) writeUnion(w *plan.Writer, g group, order *sorting, limit wind
 
 func (s *scatter) scope(shard int) *plan.Scope {
 	scope := &plan.Scope{Refs: s.plan.Refs, Server: s.table.Places[shard].Server, Shard: shard}
+	if s.marked {
+		scope.Cells = []any{plan.Raw(strconv.Itoa(shard))}
+	}
 	if s.filter != nil {
 		scope.Filter = func(w *plan.Writer) { s.filter(w, shard) }
 	}

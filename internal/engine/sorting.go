@@ -75,8 +75,7 @@ func mergeable(collation string) bool {
 }
 
 // newSorting returns nil if the keys cannot be compared where they have to be.
-// The first merged of them are compared in the driver.
-func newSorting(keys []plan.SortKey, types []*schema.Column, merged int, inDriver bool) *sorting {
+func newSorting(keys []plan.SortKey, types []*schema.Column, inDriver bool) *sorting {
 	s := &sorting{}
 	helper := func(sql plan.Template, name string) int {
 		s.helpers = append(s.helpers, sql.Wrap(", ", " AS "+name))
@@ -127,7 +126,7 @@ func newSorting(keys []plan.SortKey, types []*schema.Column, merged int, inDrive
 			term += " DESC"
 		}
 		s.terms = append(s.terms, term)
-		if i >= merged || !inDriver {
+		if !inDriver {
 			continue
 		}
 		if kind == merge.Weight {

@@ -18,15 +18,15 @@ type Buffer struct {
 
 // Add copies a row out of the driver's buffer.
 func (b *Buffer) Add(row []driver.Value) {
-	const valueSize, boxedSlice = 24, 24
+	const valueSize, boxedSlice, blockValues, blockBytes = 24, 24, 1 << 15, 1 << 19
 	if len(b.values)+len(row) > cap(b.values) {
-		b.values = make([]driver.Value, 0, len(row)*min(len(b.Rows)+1, 256))
+		b.values = make([]driver.Value, 0, max(8*len(row), min(2*cap(b.values), blockValues)))
 	}
 	from := len(b.values)
 	for _, value := range row {
 		if text, ok := value.([]byte); ok {
 			if b.bytes == nil || len(b.bytes)+len(text) > cap(b.bytes) {
-				b.bytes = make([]byte, 0, max(len(text), min(b.Size, 16<<10)))
+				b.bytes = make([]byte, 0, max(len(text), 256, min(2*cap(b.bytes), blockBytes)))
 			}
 			start := len(b.bytes)
 			b.bytes = append(b.bytes, text...)
@@ -38,6 +38,9 @@ func (b *Buffer) Add(row []driver.Value) {
 	b.Size += valueSize * (len(row) + 1)
 	b.Rows = append(b.Rows, b.values[from:len(b.values):len(b.values)])
 }
+
+// Reset empties the buffer. The rows that are added next overwrite its old ones.
+func (b *Buffer) Reset() { *b = Buffer{Rows: b.Rows[:0], values: b.values[:0], bytes: b.bytes[:0]} }
 
 // Next implements Iterator.
 func (b *Buffer) Next(row []driver.Value) error {

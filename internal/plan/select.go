@@ -3,6 +3,7 @@ package plan
 import (
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/shardmysql/shardmysql/internal/schema"
 )
@@ -33,6 +34,26 @@ type Select struct {
 	// Otherwise it is kept in Learned, by the template that was asked.
 	Varies  bool
 	Learned sync.Map
+	// Spread is how often the first rows have come evenly from the shards.
+	Spread Luck
+}
+
+// Luck is the record of a guess that costs time when it is wrong.
+type Luck struct{ misses atomic.Int32 }
+
+// Worth reports whether to guess. After a run of misses that is only now and then.
+func (l *Luck) Worth() bool {
+	const patience, retryEvery = 4, 16
+	return l.misses.Load() < patience || l.misses.Add(1)%retryEvery == 0
+}
+
+// Score notes how a guess went.
+func (l *Luck) Score(hit bool) {
+	if !hit {
+		l.misses.Add(1)
+	} else if l.misses.Load() != 0 {
+		l.misses.Store(0)
+	}
 }
 
 // Scatter runs a query whole in each shard and combines the rows.
@@ -44,9 +65,9 @@ type Scatter struct {
 	Keys  []SortKey
 	Limit *Limit
 	Lock  string
-	// Paging extends Keys to the whole of an index and the primary key, so that
-	// each shard can be read in order a page at a time. It is nil without one.
-	Paging []SortKey
+	// Indexed is set if Keys is the whole of an index and the primary key, so that
+	// each shard can be read in order a page at a time.
+	Indexed bool
 	// Filtered is set if there is a WHERE clause.
 	Filtered bool
 	// Queue is the primary key of the only table under LIMIT and SKIP LOCKED,

@@ -201,6 +201,5 @@ type Lookup struct {
 	Ref    int
 	Column *schema.Column
 	Values []Value
-	// Misses counts how often lately the ID's hint was wrong.
-	Misses atomic.Int32
+	Hint   Luck
 }

@@ -16,10 +16,6 @@ import (
 	"github.com/shardmysql/shardmysql/router"
 )
 
-// defaultDialTimeout lets a statement fail quickly on a server that is gone. It
-// outlasts two lost attempts to open a TCP connection.
-const defaultDialTimeout = 5 * time.Second
-
 // resolveDatabases fills in the layout's options, servers and databases. Home is the first alias.
 func (c Config) resolveDatabases(l *layout.Layout, aliases []string) error {
 	home, err := parseMySQLDSN(c.DSN)
@@ -93,7 +89,9 @@ func (s *serverList) add(alias string, db Database, options *mysql.Config) error
 	}
 
 	l, server := s.layout, len(s.layout.Servers)
+	var dialed *mysql.Config
 	if db.Connector == nil {
+		dialed = options
 		login := options.Clone()
 		login.DBName = ""
 		if shared, ok := s.byLogin[login.FormatDSN()]; ok {
@@ -102,14 +100,14 @@ func (s *serverList) add(alias string, db Database, options *mysql.Config) error
 		}
 		s.byLogin[login.FormatDSN()] = server
 		if alias != router.Home {
-			options.Timeout = cmp.Or(options.Timeout, defaultDialTimeout)
+			options.Timeout = cmp.Or(options.Timeout, layout.DialTimeout)
 		}
 		var err error
 		if db.Connector, err = mysql.NewConnector(options); err != nil {
 			return err
 		}
 	}
-	l.Servers = append(l.Servers, layout.Server{Alias: alias, Connector: db.Connector})
+	l.Servers = append(l.Servers, layout.Server{Alias: alias, Connector: db.Connector, Options: dialed})
 	l.Databases[alias] = layout.Database{Alias: alias, Server: server, Name: options.DBName}
 	return nil
 }
@@ -122,7 +120,7 @@ func (s *serverList) addReplica(alias, database, dsn string) error {
 	case options.DBName == "" || database != "" && options.DBName != database:
 		return errors.New("its DSN must name the same database as the primary's; write it like user:password@tcp(replica:3306)/database")
 	}
-	options.Timeout = cmp.Or(options.Timeout, defaultDialTimeout)
+	options.Timeout = cmp.Or(options.Timeout, layout.DialTimeout)
 	connector, err := mysql.NewConnector(options)
 	s.layout.Replicas[alias] = append(s.layout.Replicas[alias], connector)
 	return err

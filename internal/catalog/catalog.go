@@ -118,7 +118,7 @@ func (c *Catalog) fetch(ctx context.Context, old *Snapshot) (*Snapshot, error) {
 	db := c.cluster.DB(home)
 	var version int64
 	err := db.QueryRowContext(ctx, readVersion).Scan(&version)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) && !unreadable(err) {
+	if err != nil && !errors.Is(err, sql.ErrNoRows) && !Unreadable(err) {
 		return nil, c.blame(home, err)
 	}
 	if old != nil && old.version == version {
@@ -180,8 +180,8 @@ const (
 // Missing reports whether the error says that a table does not exist.
 func Missing(err error) bool { return refusal.Number(err) == errNoTable }
 
-// unreadable reports whether one of our own tables is absent, or as good as.
-func unreadable(err error) bool {
+// Unreadable reports whether one of our own tables is absent, or as good as.
+func Unreadable(err error) bool {
 	switch refusal.Number(err) {
 	case errNoTable, errTableDenied, errDatabaseDenied, errNoDatabase, errBadDatabase:
 		return true

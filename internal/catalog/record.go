@@ -33,6 +33,8 @@ type Record struct {
 	Pending    *Pending `json:"pending,omitempty"`
 	// Periods is in the order of the serials.
 	Periods []PeriodTable `json:"periods,omitempty"`
+	// Moving is set from the switch of a reshard until it has tidied up.
+	Moving bool `json:"moving,omitempty"`
 }
 
 // KeyType is the shard key's type, on which placement depends.
@@ -96,7 +98,7 @@ func (c *Catalog) checkRule(t *layout.Table, r *Record) error {
 	}
 	if rule := t.Fingerprint(); rule != r.Rule {
 		return refusal.New(t.Table, fmt.Sprintf("its rows are laid out by %q, but the config says %q", r.Rule, rule),
-			"restore the config, or "+moveByHand)
+			"restore the config, and move the rows with shardmysql reshard; or "+moveByHand)
 	}
 	for alias, recorded := range r.Databases {
 		if name := c.layout.Databases[alias].Name; name != "" && name != recorded {
@@ -154,7 +156,7 @@ func readRecords(ctx context.Context, q querier) (map[string]*Record, error) {
 		records[name] = r
 		return nil
 	})
-	if unreadable(err) {
+	if Unreadable(err) {
 		err = nil
 	}
 	return records, err

@@ -146,7 +146,7 @@ func (s *Session) recoverDefaults(ctx context.Context, site Site, def *tabledef.
 			}
 			return err
 		})
-		if err != nil && !unreadable(err) {
+		if err != nil && !Unreadable(err) {
 			return err
 		}
 	}

@@ -131,7 +131,7 @@ func (c *Catalog) inspectHome(ctx context.Context, t *layout.Table) (shaped bool
 	shape, err := s.Definition(ctx, c.Shape(t))
 	if shape != nil {
 		c.noteLongNames(shape)
-	} else if unreadable(err) {
+	} else if Unreadable(err) {
 		err = nil
 	}
 	return shape != nil, err
@@ -145,13 +145,13 @@ func (s *Session) checkUnsplit(ctx context.Context, t *layout.Table) error {
 		return nil
 	}
 	err := s.Exec(ctx, "SELECT 1 FROM "+unsplit.SQL()+" LIMIT 0")
-	if unreadable(err) {
+	if Unreadable(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	return refusal.New(t.Table, "it is configured as sharded, but home still has an unsplit table of that name",
-		"rename that table with the plain MySQL driver and copy its rows in through this one, or remove it from the config")
+		"remove it from the config, and split it with shardmysql reshard")
 }
 
 // readAny reads the first shard whose server answers.
@@ -164,7 +164,7 @@ func (c *Catalog) readAny(ctx context.Context, t *layout.Table) (*loaded, error)
 			continue
 		}
 		l, err := c.read(ctx, site)
-		if err == nil || ctx.Err() != nil || unreadable(err) {
+		if err == nil || ctx.Err() != nil || Unreadable(err) {
 			return l, err
 		}
 		if down[site.Server] = true; first == nil {
@@ -178,7 +178,7 @@ func (c *Catalog) readAny(ctx context.Context, t *layout.Table) (*loaded, error)
 // that we did not make or alter, and DDL that was cut short.
 func (s *Snapshot) reconcile(ctx context.Context, l *loaded, record *Record, shaped bool) (bool, error) {
 	c, config := s.catalog, l.table.Config
-	if record != nil && !record.absent(shaped) && shaped && (record.Pending != nil || l.site.Shard != 0 || record.Definition == l.digest) {
+	if record != nil && !record.absent(shaped) && shaped && (record.Pending != nil || record.Moving || l.site.Shard != 0 || record.Definition == l.digest) {
 		return true, nil
 	}
 	e, err := c.edit(ctx, false)

@@ -93,8 +93,8 @@ func describe(t *schema.Table, def *tabledef.Table) {
 }
 
 func (s *Session) readTriggers(ctx context.Context, site Site, t *schema.Table) error {
-	events, err := s.Strings(ctx, "SELECT EVENT_MANIPULATION FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?",
-		s.NameOf(site.Database), site.Table)
+	events, err := s.Strings(ctx, "SELECT EVENT_MANIPULATION FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ? AND LOCATE(?, TRIGGER_NAME) <> 1",
+		s.NameOf(site.Database), site.Table, OwnPrefix)
 	all := strings.Join(events, ",")
 	t.Triggers = schema.Events{Insert: strings.Contains(all, "INSERT"), Update: strings.Contains(all, "UPDATE"), Delete: strings.Contains(all, "DELETE")}
 	return err

@@ -117,7 +117,11 @@ func (j *job) dropTrigger(ctx context.Context) error {
 	}
 	sites := append(j.editor.Sites(t), j.cat.Shape(t))
 	for i, site := range sites {
-		if _, err := j.exec(ctx, site.Server, "DROP TRIGGER IF EXISTS "+triggerAt(site, logical)); err != nil {
+		err := j.editor.Exec(ctx, site, "DROP TRIGGER IF EXISTS "+tabledef.Qualified(site.Name, site.Alternate(logical)))
+		if err == nil {
+			_, err = j.exec(ctx, site.Server, "DROP TRIGGER IF EXISTS "+triggerAt(site, logical))
+		}
+		if err != nil {
 			return j.stopped(t, sites[:i], site, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
@@ -22,6 +23,9 @@ import (
 type Conn struct {
 	*txn.Conn
 	engine *Engine
+
+	standing   *standing // by which the statement at hand was admitted
+	straddling bool      // the open transaction began under an earlier layout
 
 	seen    *txn.Session
 	binding *plan.Session // made from seen
@@ -94,7 +98,14 @@ func (c *Conn) Prepare(ctx context.Context, sql string) (params int, err error) 
 		return 0, backend.ErrRowsOpen
 	}
 	c.Statement()
-	return c.prepare(ctx, sql)
+	for again := true; again; {
+		if err = c.admit(ctx, sql); err != nil {
+			break
+		}
+		params, err = c.prepare(ctx, sql)
+		again, err = c.review(ctx, nil, sql, false, &outcome{}, err)
+	}
+	return params, err
 }
 
 func (c *Conn) prepare(ctx context.Context, sql string) (params int, err error) {
@@ -159,19 +170,20 @@ func (c *Conn) Close() error {
 	return c.Conn.Close()
 }
 
-func (c *Conn) run(ctx context.Context, r Request, wantRows bool) (out outcome, err error) {
+func (c *Conn) runOnLayout(ctx context.Context, r Request, wantRows bool) (tried plan.Plan, out outcome, err error) {
 	for attempt := 0; ; attempt++ {
 		var p *planned
 		if p, err = c.plan(ctx, r.SQL); err != nil {
 			break
 		}
+		tried = p.Plan
 		if c.engine.replicas != nil && steeringOf(ctx).Replica && c.replicable(p) {
 			var served bool
 			if out, served = c.fromReplica(ctx, p, r, wantRows); served {
 				break
 			}
 		}
-		if out, err = c.execute(ctx, p, r, wantRows); err == nil {
+		if out, err = c.executeOnLayout(ctx, p, r, wantRows); err == nil {
 			break
 		}
 		if p.snapshot == nil && catalog.Missing(err) {
@@ -190,10 +202,7 @@ func (c *Conn) run(ctx context.Context, r Request, wantRows bool) (out outcome, 
 			break
 		}
 	}
-	if c.rowCount = out.affected; err != nil || out.rows != nil {
-		c.rowCount = -1
-	}
-	return out, err
+	return tried, out, err
 }
 
 func suggestsOldSchema(err error) bool {
@@ -246,8 +255,8 @@ func (c *Conn) hold(rows *merge.Rows, cleanups []func() error) *merge.Rows {
 }
 
 func cleanUp(cleanups []func() error) (err error) {
-	for i := len(cleanups) - 1; i >= 0; i-- {
-		if cleanupErr := cleanups[i](); err == nil {
+	for _, cleanup := range slices.Backward(cleanups) {
+		if cleanupErr := cleanup(); err == nil {
 			err = cleanupErr
 		}
 	}

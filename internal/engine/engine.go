@@ -15,7 +15,7 @@ import (
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
-// Engine is what the connections of one connector share.
+// Engine is what the connections of one connector share, as long as they have one layout.
 type Engine struct {
 	layout  *layout.Layout
 	cluster *txn.Cluster
@@ -26,6 +26,7 @@ type Engine struct {
 	replicas *txn.Cluster // nil without any
 	tracer   Tracer
 	counters counters
+	course   *course
 }
 
 // New does no I/O.
@@ -33,11 +34,13 @@ func New(l *layout.Layout, tracer Tracer) *Engine {
 	e := &Engine{layout: l, cluster: txn.NewCluster(l), plans: newPlanCache(), replicas: replicaCluster(l), tracer: tracer}
 	e.ids = ids.NewSet(e.cluster.DB(0), l.IDs)
 	e.catalog = catalog.New(l, e.cluster, e.ids)
+	e.course = newCourse(e)
 	return e
 }
 
 // Connect opens a logical connection.
 func (e *Engine) Connect(ctx context.Context) (*Conn, error) {
+	e = e.course.held.Load().engine
 	logical, err := e.cluster.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -55,9 +58,11 @@ func (e *Engine) Cluster() *txn.Cluster { return e.cluster }
 func (e *Engine) Catalog() *catalog.Catalog { return e.catalog }
 
 // Close leaves no goroutine and no connection of the engine's own behind.
-func (e *Engine) Close() error {
+func (e *Engine) Close() error { return errors.Join(e.ids.Close(), e.course.close(), e.release()) }
+
+func (e *Engine) release() error {
 	e.plans.StopAllGoroutines()
-	err := errors.Join(e.ids.Close(), e.cluster.Close())
+	err := e.cluster.Close()
 	if e.replicas != nil {
 		err = errors.Join(err, e.replicas.Close())
 	}

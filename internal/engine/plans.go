@@ -36,6 +36,7 @@ type planned struct {
 	literals []plan.Literal
 	snapshot *catalog.Snapshot // nil if the plan depends on no table
 	bytes    int
+	several  bool // it has more than one table
 }
 
 func newPlanCache() *otter.Cache[planKey, *planned] {
@@ -100,7 +101,7 @@ func (c *Conn) plan(ctx context.Context, sql string) (*planned, error) {
 	if err != nil || literals == nil {
 		return p, err
 	}
-	p = &planned{Statement: p.Statement, literals: literals, snapshot: p.snapshot, bytes: p.bytes}
+	p = &planned{Statement: p.Statement, literals: literals, snapshot: p.snapshot, bytes: p.bytes, several: p.several}
 	if p.Params > 0 {
 		c.engine.plans.Set(key, p)
 	}
@@ -112,11 +113,11 @@ func (c *Conn) planOnTables(ctx context.Context, s *token.Stream, env *rewrite.E
 	if err != nil {
 		return nil, err
 	}
-	shards := 0
+	shards, tables := 0, map[string]bool{}
 	env.Table = func(name string) (*schema.Table, error) {
 		t, err := snapshot.Table(ctx, name)
 		if t != nil {
-			shards = max(shards, len(t.Places))
+			shards, tables[name] = max(shards, len(t.Places)), true
 		}
 		return t, err
 	}
@@ -127,7 +128,7 @@ func (c *Conn) planOnTables(ctx context.Context, s *token.Stream, env *rewrite.E
 	if err != nil {
 		return nil, c.syntaxFirst(ctx, s.Text, err)
 	}
-	if p.snapshot = snapshot; p.Params > 0 && len(s.Tokens) < 1000 {
+	if p.snapshot, p.several = snapshot, len(tables) > 1; p.Params > 0 && len(s.Tokens) < 1000 {
 		p.bytes += shards * len(s.Text) // each shard's text is kept
 	}
 	return p, nil

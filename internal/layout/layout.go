@@ -3,6 +3,7 @@
 package layout
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 	"github.com/shardmysql/shardmysql/idgen"
 	"github.com/shardmysql/shardmysql/router"
 )
+
+// DialTimeout is the default for servers other than home. It lets a statement fail
+// quickly on one that is gone, and outlasts two lost attempts to open a TCP connection.
+const DialTimeout = 5 * time.Second
 
 // Layout is a configuration with its defaults filled in.
 type Layout struct {
@@ -35,6 +40,8 @@ type Server struct {
 	// Alias is that of its first database, the connection's default database.
 	Alias     string
 	Connector driver.Connector
+	// Options is the DSN that Connector dials, and nil for a user's own.
+	Options *mysql.Config
 }
 
 // Database is a database on a server.
@@ -46,11 +53,19 @@ type Database struct {
 	Name string
 }
 
-// Table is a sharded or broadcast table.
+// Table is a sharded or broadcast table. Its JSON form is stored.
 type Table struct {
 	router.Rule
 	// ID names the generator. Empty means snowflake if the table has a column for it.
-	ID                    string
-	TrustUnique           bool
-	UnenforcedForeignKeys bool
+	ID                    string `json:"id,omitempty"`
+	TrustUnique           bool   `json:"trustUnique,omitempty"`
+	UnenforcedForeignKeys bool   `json:"unenforcedForeignKeys,omitempty"`
+	// Interim has the names of the shards that a reshard has yet to rename.
+	Interim map[int]string `json:"-"`
+}
+
+// Place returns the database's alias and the table's name for a shard.
+func (t *Table) Place(shard int) (database, table string) {
+	database, table = t.Rule.Place(shard)
+	return database, cmp.Or(t.Interim[shard], table)
 }

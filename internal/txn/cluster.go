@@ -55,16 +55,23 @@ type server struct {
 }
 
 // NewCluster does no I/O. It never closes the layout's connectors.
-func NewCluster(l *layout.Layout) *Cluster {
+func NewCluster(l *layout.Layout) *Cluster { return newCluster(l, nil) }
+
+// newCluster takes over those of the open servers that the layout has.
+func newCluster(l *layout.Layout, open []server) *Cluster {
 	cl := &Cluster{peeking: make(chan struct{}, peekers)}
 	sites := make([]xa.Server, len(l.Servers))
 	for i, s := range l.Servers {
-		db := sql.OpenDB(poolConnector{s.Connector})
-		db.SetMaxOpenConns(poolSize)
-		db.SetMaxIdleConns(poolSize)
-		db.SetConnMaxIdleTime(poolIdleTime)
-		cl.servers = append(cl.servers, server{backend.NewServer(s.Connector), s.Alias, db})
-		sites[i] = xa.Server{Alias: s.Alias, DB: db, Databases: []string{l.Databases[s.Alias].Name}}
+		if same := slices.IndexFunc(open, func(o server) bool { return o.alias == s.Alias }); same >= 0 {
+			cl.servers = append(cl.servers, open[same])
+		} else {
+			db := sql.OpenDB(poolConnector{s.Connector})
+			db.SetMaxOpenConns(poolSize)
+			db.SetMaxIdleConns(poolSize)
+			db.SetConnMaxIdleTime(poolIdleTime)
+			cl.servers = append(cl.servers, server{backend.NewServer(s.Connector), s.Alias, db})
+		}
+		sites[i] = xa.Server{Alias: s.Alias, DB: cl.servers[i].db, Databases: []string{l.Databases[s.Alias].Name}}
 	}
 	for _, alias := range slices.Sorted(maps.Keys(l.Databases)) {
 		d := l.Databases[alias]

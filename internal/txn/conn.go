@@ -32,6 +32,7 @@ type Conn struct {
 	state
 	tx        transaction
 	statement uint64 // counts logical statements
+	mark      int64  // see Declare
 
 	// joining orders the servers' entry into the transaction and their first
 	// writes. It is taken before mu.

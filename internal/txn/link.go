@@ -37,6 +37,7 @@ type link struct {
 	version int    // of the variables
 	mode    mode   // of its next transaction; zero if unknown
 	clock   string // the frozen timestamp
+	mark    int64
 
 	membership
 	stray    bool // with autocommit off, an Aside may have begun a transaction that is not ours
@@ -110,6 +111,9 @@ func (l *link) ready(ctx context.Context, a Access) error {
 		return driver.ErrBadConn
 	}
 	if err := l.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := l.declare(ctx, a); err != nil {
 		return err
 	}
 	switch {
@@ -253,5 +257,5 @@ func (l *link) Drop() {
 	if l.conn != nil {
 		l.conn.Close()
 	}
-	l.conn, l.identity, l.version, l.mode, l.clock, l.stray = nil, xa.Owner{}, 0, mode{}, "", false
+	l.conn, l.identity, l.version, l.mode, l.clock, l.mark, l.stray = nil, xa.Owner{}, 0, mode{}, "", 0, false
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"database/sql/driver"
-	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -18,8 +17,6 @@ const (
 	pagedFrom  = 200
 	pagesBytes = 8 << 20 // of all shards' pages together
 )
-
-var errPageFull = errors.New("the page is full")
 
 // paged reads a long ordered result by merging the shards' own index orders. One
 // connection cannot stream several shards at once, so each is read in pages
@@ -85,7 +82,7 @@ func (s *scatter) skip() (map[int][]any, error) {
 	err = merge.Each(merge.Limit(order.merge(iterators(pagers), width), s.window.offset, 1), width, func([]driver.Value) error { return nil })
 	starts := map[int][]any{}
 	for _, p := range pagers {
-		starts[p.shard] = p.position(p.previous)
+		starts[p.shard] = p.passed()
 	}
 	return starts, err
 }

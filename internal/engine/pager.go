@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -23,48 +24,58 @@ type pager struct {
 	shard, width int
 	turn         *sync.Mutex // for the connection, which the server's pagers share
 
-	page              page
-	current, previous []driver.Value
-	ahead             chan page // nil unless the next page is being read
-	closed            atomic.Bool
+	page   page
+	next   int       // the row of it that comes next
+	before []any     // the position of the last row of the page before
+	ahead  chan page // nil unless the next page is being read
+	closed atomic.Bool
 
 	// These belong to whoever reads a page.
-	rows, bytes int             // what the next page may hold
-	left        uint64          // rows that LIMIT can still reach
-	buffers     [2]merge.Buffer // of the last page and the one before
+	rows, bytes int           // what the next page may hold
+	left        uint64        // rows that LIMIT can still reach
+	pages       [2]merge.Page // used in turn
+	filled      int
 }
 
 type page struct {
-	rows [][]driver.Value
+	*merge.Page
 	last bool
 	err  error // of one that was read ahead
 }
 
 func (p *pager) Next(row []driver.Value) error {
-	if p.current != nil {
-		p.previous = p.current
-	}
-	if len(p.page.rows) == 0 && !p.page.last {
-		if p.ahead == nil {
-			p.readAhead(p.previous)
+	if p.next == p.page.Len() && !p.page.last {
+		if p.before = p.position(p.next - 1); p.ahead == nil {
+			p.readAhead(p.before)
 		}
-		if p.page, p.ahead = <-p.ahead, nil; p.page.err != nil {
+		next := <-p.ahead
+		if p.ahead = nil; next.err != nil {
 			p.page.last = true
-			return p.page.err
+			return next.err
 		}
+		p.page, p.next = next, 0
 	}
-	if len(p.page.rows) == 0 {
+	if p.next >= p.page.Len() {
+		p.next = p.page.Len() + 1
 		return io.EOF
 	}
-	if p.ahead == nil && !p.page.last && p.previous != nil && p.left > math.MaxInt32 {
-		p.readAhead(p.page.rows[len(p.page.rows)-1])
+	if p.ahead == nil && !p.page.last && p.next > 0 && p.left > math.MaxInt32 {
+		p.readAhead(p.position(p.page.Len() - 1))
 	}
-	p.current, p.page.rows = p.page.rows[0], p.page.rows[1:]
-	copy(row, p.current)
+	p.page.Row(p.next, row)
+	p.next++
 	return nil
 }
 
-func (p *pager) readAhead(after []driver.Value) {
+// passed is the position of the row before the one that Next gave last.
+func (p *pager) passed() []any {
+	if p.next < 2 {
+		return p.before
+	}
+	return p.position(p.next - 2)
+}
+
+func (p *pager) readAhead(after []any) {
 	ahead := make(chan page, 1)
 	p.ahead = ahead
 	go func() {
@@ -73,7 +84,7 @@ func (p *pager) readAhead(after []driver.Value) {
 		var next page
 		if !p.closed.Load() {
 			var err error
-			next, err = p.read(p.position(after))
+			next, err = p.read(after)
 			next.err = err
 		}
 		ahead <- next
@@ -83,16 +94,15 @@ func (p *pager) readAhead(after []driver.Value) {
 func (p *pager) Close() error {
 	if p.closed.Store(true); p.ahead != nil {
 		<-p.ahead
-		p.ahead, p.page = nil, page{last: true}
+		p.ahead, p.page.last = nil, true
 	}
 	return nil
 }
 
-// position is the values of a row's keys, as they are sent back. It is nil for no row.
-func (p *pager) position(row []driver.Value) []any {
-	if row == nil {
-		return nil
-	}
+// position is the values of a row's keys, as they are sent back.
+func (p *pager) position(n int) []any {
+	row := make([]driver.Value, p.width)
+	p.page.Row(n, row)
 	values := make([]any, len(p.Keys))
 	for i, key := range p.Keys {
 		values[i] = row[p.order.at(p.order.values[i], p.width)]
@@ -101,7 +111,7 @@ func (p *pager) position(row []driver.Value) []any {
 			case schema.Integer, schema.Decimal:
 				values[i] = router.Decimal(text)
 			case schema.Bytes:
-				values[i] = router.Hex(text)
+				values[i] = router.Hex(bytes.Clone(text))
 			default:
 				values[i] = string(text)
 			}
@@ -129,27 +139,21 @@ func (p *pager) read(after []any) (page, error) {
 		_ = rows.Close() // the change is the cause
 		return page{}, errors.New("shardmysql: table " + p.table.Name + " was altered during the query; run it again")
 	}
-	p.buffers[0], p.buffers[1] = p.buffers[1], p.buffers[0]
-	b := &p.buffers[0]
-	b.Reset()
-	err = merge.Each(rows, p.width, func(row []driver.Value) error {
-		if b.Add(row); b.Size > 2*p.bytes {
-			return errPageFull
-		}
-		return nil
-	})
-	if err != nil && !errors.Is(err, errPageFull) {
+	b := &p.pages[p.filled%2]
+	p.filled++
+	cut, err := b.Fill(rows, p.width, 2*p.bytes)
+	if err != nil {
 		return page{}, err
 	}
-	got := len(b.Rows)
+	got := b.Len()
 	if p.left -= uint64(got); got > 0 {
 		growth := 16
 		if p.left < math.MaxInt32 { // LIMIT may be reached at any row
 			growth = 2
 		}
-		p.rows = max(1, min(p.bytes/(b.Size/got), growth*p.rows))
+		p.rows = max(1, min(p.bytes/(b.Size()/got), growth*p.rows))
 	}
-	return page{rows: b.Rows, last: p.left == 0 || err == nil && uint64(got) < asked}, nil
+	return page{Page: b, last: p.left == 0 || !cut && uint64(got) < asked}, nil
 }
 
 // writeAfter writes the condition for the rows that follow a position. It is

@@ -9,6 +9,8 @@ import (
 	"github.com/shardmysql/shardmysql/internal/plan"
 )
 
+var errNotSettled = errors.New("the first rows do not settle the query")
+
 // hoping answers ORDER BY ... LIMIT n by asking each shard for little more than its
 // share of n, since most of the work is in the rows that do not make it. It returns
 // nil if a shard may have had more to give.
@@ -42,11 +44,11 @@ func (s *scatter) first(n, perShard uint64) (*merge.Buffer, error) {
 	err = merge.Each(source, width, func(row []driver.Value) error {
 		given[row[width-1]]++
 		if b.Add(row[:width-len(order.helpers)]); b.Size > pagesBytes || given[row[width-1]] == perShard && perShard < n {
-			return errPageFull
+			return errNotSettled
 		}
 		return nil
 	})
-	if errors.Is(err, errPageFull) || err == nil && width-len(order.helpers) != s.described.Width() {
+	if errors.Is(err, errNotSettled) || err == nil && width-len(order.helpers) != s.described.Width() {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

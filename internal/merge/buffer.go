@@ -39,9 +39,6 @@ func (b *Buffer) Add(row []driver.Value) {
 	b.Rows = append(b.Rows, b.values[from:len(b.values):len(b.values)])
 }
 
-// Reset empties the buffer. The rows that are added next overwrite its old ones.
-func (b *Buffer) Reset() { *b = Buffer{Rows: b.Rows[:0], values: b.values[:0], bytes: b.bytes[:0]} }
-
 // Next implements Iterator.
 func (b *Buffer) Next(row []driver.Value) error {
 	if b.next == len(b.Rows) {

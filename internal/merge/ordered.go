@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"container/heap"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -16,7 +15,8 @@ func Ordered(sources []Iterator, keys []Key, width int) Iterator {
 }
 
 // ordered is a heap of each source's current row. A source moves on only when
-// the next row is asked for, so no row is copied.
+// the next row is asked for, since that ends the life of its row. The heap is
+// spelled out because it runs for every row of the longest results.
 type ordered struct {
 	sources []Iterator
 	keys    []Key
@@ -26,8 +26,12 @@ type ordered struct {
 }
 
 type head struct {
-	source Iterator
+	// rank is the first key if that is an integer, so that most comparisons need not
+	// look at the row.
+	rank   int64
+	ranked bool
 	row    []driver.Value
+	source Iterator
 }
 
 func (m *ordered) Next(row []driver.Value) error {
@@ -42,38 +46,65 @@ func (m *ordered) Next(row []driver.Value) error {
 }
 
 func (m *ordered) advance() error {
-	if m.started && len(m.heads) > 0 {
-		switch err := m.heads[0].source.Next(m.heads[0].row); {
-		case err == nil:
-			heap.Fix(m, 0)
-		case errors.Is(err, io.EOF):
-			heap.Pop(m)
-		default:
+	if !m.started {
+		return m.start()
+	}
+	if len(m.heads) == 0 {
+		return nil
+	}
+	if err := m.read(m.heads[0]); errors.Is(err, io.EOF) {
+		last := len(m.heads) - 1
+		m.heads[0], m.heads = m.heads[last], m.heads[:last]
+	} else if err != nil {
+		return err
+	}
+	m.sink(0)
+	return nil
+}
+
+func (m *ordered) start() error {
+	m.started = true
+	for _, source := range m.sources {
+		h := &head{source: source, row: make([]driver.Value, m.width)}
+		if err := m.read(h); err == nil {
+			m.heads = append(m.heads, h)
+		} else if !errors.Is(err, io.EOF) {
 			return err
 		}
 	}
-	if !m.started {
-		m.started = true
-		for _, source := range m.sources {
-			h := &head{source, make([]driver.Value, m.width)}
-			if err := source.Next(h.row); err == nil {
-				heap.Push(m, h)
-			} else if !errors.Is(err, io.EOF) {
-				return err
-			}
-		}
+	for i := len(m.heads) / 2; i >= 0; i-- {
+		m.sink(i)
 	}
 	return nil
 }
 
-func (m *ordered) Close() error { return CloseAll(m.sources) }
-
-func (m *ordered) Len() int           { return len(m.heads) }
-func (m *ordered) Less(i, j int) bool { return compareRows(m.keys, m.heads[i].row, m.heads[j].row) < 0 }
-func (m *ordered) Swap(i, j int)      { m.heads[i], m.heads[j] = m.heads[j], m.heads[i] }
-func (m *ordered) Push(h any)         { m.heads = append(m.heads, h.(*head)) } //nolint:errcheck // only heads are pushed
-
-func (m *ordered) Pop() any {
-	m.heads = m.heads[:len(m.heads)-1]
-	return nil
+func (m *ordered) read(h *head) error {
+	err := h.source.Next(h.row)
+	if err == nil && len(m.keys) > 0 {
+		if h.rank, h.ranked = h.row[m.keys[0].Column].(int64); m.keys[0].Descending {
+			h.rank = ^h.rank
+		}
+	}
+	return err
 }
+
+func (m *ordered) before(a, b *head) bool {
+	if a.ranked && b.ranked && a.rank != b.rank {
+		return a.rank < b.rank
+	}
+	return compareRows(m.keys, a.row, b.row) < 0
+}
+
+func (m *ordered) sink(i int) {
+	for child := 2*i + 1; child < len(m.heads); i, child = child, 2*child+1 {
+		if child+1 < len(m.heads) && m.before(m.heads[child+1], m.heads[child]) {
+			child++
+		}
+		if !m.before(m.heads[child], m.heads[i]) {
+			return
+		}
+		m.heads[i], m.heads[child] = m.heads[child], m.heads[i]
+	}
+}
+
+func (m *ordered) Close() error { return CloseAll(m.sources) }

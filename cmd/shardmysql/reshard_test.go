@@ -25,7 +25,7 @@ import (
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
 )
 
-var reshardKills = flag.Int("reshard-kills", 2, "how often TestReshardUnderLoad kills the command on the way to each layout")
+var reshardRounds = flag.Int("reshard-rounds", 2, "how many layouts TestReshardUnderLoad goes through")
 
 const (
 	// beApplication makes the test binary an application. Its value is a number and the oracle's DSN.
@@ -194,14 +194,21 @@ func TestReshardUnderLoad(t *testing.T) {
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
 	var config string
-	for _, rule := range []string{"key: account, shards: 2", "key: id, by: mod, shards: 4"} {
-		config = writeConfig(t, fmt.Sprintf("databases: {b: %q}\ntables: {ledger: {%s, databases: [home, b]}}", b, rule))
-		for kill := range *reshardKills + 1 {
-			step := []string{"Creating", "Starting", "Copying", "Comparing", "Switching", "Switching", "Switching", "Tidying"}[random.IntN(8)]
-			if kill == *reshardKills {
+	goals := []string{
+		"ledger: {key: account, shards: 2, databases: [home, b], id: none}",
+		"ledger: {key: id, by: mod, shards: 4, databases: [home, b], id: none}",
+		"ledger: {key: account, shards: 16, databases: [b, home], id: none}",
+		"",
+	}
+	steps := []string{"Creating", "Starting", "Copying", "Comparing", "Switching", "Switching", "Switching", "Tidying"}
+	for round := range *reshardRounds {
+		config = writeConfig(t, fmt.Sprintf("databases: {b: %q}\ntables: {%s}", b, goals[round%len(goals)]))
+		for run, finished := 0, false; !finished; run++ {
+			step := steps[random.IntN(len(steps))]
+			if run == 3 {
 				step = "never"
 			}
-			reshardUntil(t, process(t, home, "reshard", "--to", config, "--rate", "5000"), step, time.Duration(random.Int64N(int64(500*time.Millisecond))))
+			finished = reshardUntil(t, process(t, home, "reshard", "--to", config, "--rate", "5000"), step, time.Duration(random.IntN(300))*time.Millisecond)
 		}
 	}
 
@@ -215,7 +222,11 @@ func TestReshardUnderLoad(t *testing.T) {
 	if want, oracleErr := perform(oracle, all); err != nil || oracleErr != nil || got != want {
 		t.Errorf("got %s, %v\nwant %s, %v", got, err, want, oracleErr)
 	}
-	for _, args := range [][]string{{"check"}, {"reshard", "--drop-old"}} {
+	commands := [][]string{{"check"}, {"reshard", "--drop-old"}}
+	if *reshardRounds%len(goals) == 0 { // there are no shards to check
+		commands = commands[1:]
+	}
+	for _, args := range commands {
 		if out, err := process(t, home, args...).CombinedOutput(); err != nil {
 			t.Errorf("%s: %v: %s", args, err, out)
 		}
@@ -223,7 +234,7 @@ func TestReshardUnderLoad(t *testing.T) {
 }
 
 // reshardUntil kills the command some time after it has announced a step. It must not fail by itself.
-func reshardUntil(t *testing.T, command *exec.Cmd, step string, delay time.Duration) {
+func reshardUntil(t *testing.T, command *exec.Cmd, step string, delay time.Duration) (finished bool) {
 	stderr, err := command.StderrPipe()
 	if err == nil {
 		err = command.Start()
@@ -240,8 +251,9 @@ func reshardUntil(t *testing.T, command *exec.Cmd, step string, delay time.Durat
 	err = command.Wait()
 	t.Logf("%q: %v", said, err)
 	if status, _ := command.ProcessState.Sys().(syscall.WaitStatus); err != nil && !status.Signaled() {
-		t.Fail()
+		t.FailNow()
 	}
+	return err == nil
 }
 
 func TestReshardDryRun(t *testing.T) {

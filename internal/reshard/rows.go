@@ -22,7 +22,7 @@ const (
 	batchBytes     = 8 << 20 // two batches are in memory at a time
 	valueOverhead  = 64      // what a value costs beside its bytes
 	statementBytes = 1 << 20
-	statementRows  = 128
+	statementRows  = 256
 	maxArguments   = 65535
 )
 
@@ -134,6 +134,7 @@ type sink struct {
 	fleet   *fleet
 	move    *move
 	batch   [][]driver.NamedValue // the arguments of each target, or of all for a broadcast table
+	spare   [][]driver.NamedValue // the batch before, whose memory the next one takes over
 	arena   []byte
 	size    int
 	writing errgroup.Group
@@ -196,7 +197,14 @@ func (s *sink) flush(ctx context.Context, then func() error) error {
 		return err
 	}
 	batch, m := s.batch, s.move
-	s.batch, s.size = nil, 0
+	s.batch, s.spare, s.size = s.spare, batch, 0
+	for i := range s.batch {
+		clear(s.batch[i])
+		// Or each shard would keep room for a whole batch, once it has had one.
+		if s.batch[i] = s.batch[i][:0]; cap(s.batch[i]) > 2*batchBytes/valueOverhead/len(s.batch) {
+			s.batch[i] = nil
+		}
+	}
 	s.writing.Go(func() error {
 		var targets errgroup.Group
 		for i := range batch {

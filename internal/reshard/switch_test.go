@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"path"
 	"testing"
 	"time"
 
+	"github.com/shardmysql/shardmysql"
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
 	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/reshard"
@@ -176,4 +178,27 @@ func TestStoppedCommandReleasesTheApplication(t *testing.T) {
 	}
 	s.must(s.reshard(threeShards))
 	s.placed()
+}
+
+func TestReplicaThatLacksTheSwitchIsShunned(t *testing.T) {
+	s := newShop(t, twoShards, createOrders, someOrders())
+	far, name := mysqltest.Shared(t, 1), path.Base(s.dsns["home"])
+	s.exec(s.physical("b"), "CREATE DATABASE "+name, "CREATE TABLE "+name+".orders_1 (id BIGINT, user_id INT)")
+	s.must(s.reshard(threeShards))
+	for replica, reads := range map[string]uint64{far.DSN() + name: 0, s.dsns["home"]: 1} {
+		config, err := shardmysql.ParseDSN(s.dsn(s.network, twoShards))
+		s.must(err)
+		config.Replicas = []string{replica}
+		connector, err := shardmysql.NewConnector(config)
+		s.must(err)
+		db := sql.OpenDB(connector)
+		const query = "SELECT id FROM orders WHERE user_id = 1"
+		got, err := rowsOf(shardmysql.FromReplica(t.Context()), db, query)
+		s.must(err)
+		s.equal(query, got, s.rows(s.oracle, query))
+		if stats, _ := shardmysql.StatsOf(db); stats.ReplicaReads != reads {
+			t.Errorf("%+v, want %d reads on the replica", stats, reads)
+		}
+		s.must(db.Close())
+	}
 }

@@ -14,7 +14,7 @@ func TestImportsGoOneWay(t *testing.T) {
 	layers := strings.Fields(`
 		internal/glogflags internal/refusal internal/token internal/merge idgen router internal/layout internal/schema
 		internal/carry internal/plan rewrite
-		internal/backend internal/xa internal/txn internal/ids internal/catalog internal/ddl internal/introspect
+		internal/backend internal/xa internal/txn internal/ids internal/catalog internal/cutover internal/ddl internal/introspect
 		internal/engine .
 		internal/idservice internal/admin internal/reshard cmd
 		internal/mysqltest internal/randomsql internal/bench examples`)

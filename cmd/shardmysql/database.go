@@ -28,6 +28,9 @@ func (g *globalFlags) withDB(f func(*sql.DB) error) error {
 func (g *globalFlags) withEngine(cmd *cobra.Command, f func(*engine.Engine) error) error {
 	return g.withDB(func(db *sql.DB) error {
 		e, err := engine.Behind(cmd.Context(), db)
+		if err == nil {
+			e, err = e.Following(cmd.Context())
+		}
 		if err != nil {
 			return err
 		}

@@ -43,6 +43,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(&global),
 		newRecoverCommand(&global),
 		newDropPeriodsCommand(&global),
+		newReshardCommand(&global),
 		newIDCommand(&global),
 	)
 	root.Example = `  export SHARDMYSQL_DSN='app:pw@tcp(db1:3306)/shop?shardConfig=shards.yaml'

@@ -126,8 +126,9 @@ func readVariant(ctx context.Context, editor *catalog.Editor, site catalog.Site)
 	if v.def, err = s.Definition(ctx, site); err != nil || v.def == nil {
 		return v, err
 	}
-	triggers, err := s.Strings(ctx, "SELECT CONCAT_WS(' ', 'TRIGGER', ACTION_TIMING, EVENT_MANIPULATION, ACTION_ORDER) FROM information_schema.TRIGGERS"+
-		" WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ? ORDER BY 1", s.NameOf(site.Database), site.Table)
+	triggers, err := s.Strings(ctx, "SELECT CONCAT_WS(' ', 'TRIGGER', ACTION_TIMING, EVENT_MANIPULATION, "+
+		"ROW_NUMBER() OVER (PARTITION BY ACTION_TIMING, EVENT_MANIPULATION ORDER BY ACTION_ORDER)) FROM information_schema.TRIGGERS"+
+		" WHERE LOCATE('"+catalog.OwnPrefix+"', TRIGGER_NAME) <> 1 AND EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ? ORDER BY 1", s.NameOf(site.Database), site.Table)
 	v.lines = append(logicalLines(s, site, v.def), triggers...)
 	return v, err
 }

@@ -148,7 +148,8 @@ func (k *course) engineFor(ctx context.Context, old *standing, state *cutover.St
 	if state.Epoch == old.Epoch && slices.Equal(k.staged, was) {
 		return old.engine, nil
 	}
-	e := Engine{layout: l, cluster: cluster, ids: k.configured.ids, plans: newPlanCache(), tracer: k.configured.tracer, course: k}
+	e := *k.configured
+	e.layout, e.cluster, e.plans, e.replicas = l, cluster, newPlanCache(), replicaCluster(l, state)
 	e.catalog = catalog.New(l, cluster, e.ids)
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/shardmysql/shardmysql/internal/catalog"
+	"github.com/shardmysql/shardmysql/internal/cutover"
 	"github.com/shardmysql/shardmysql/internal/ids"
 	"github.com/shardmysql/shardmysql/internal/layout"
 	"github.com/shardmysql/shardmysql/internal/txn"
@@ -25,13 +26,13 @@ type Engine struct {
 
 	replicas *txn.Cluster // nil without any
 	tracer   Tracer
-	counters counters
+	counters *counters
 	course   *course
 }
 
 // New does no I/O.
 func New(l *layout.Layout, tracer Tracer) *Engine {
-	e := &Engine{layout: l, cluster: txn.NewCluster(l), plans: newPlanCache(), replicas: replicaCluster(l), tracer: tracer}
+	e := &Engine{layout: l, cluster: txn.NewCluster(l), plans: newPlanCache(), replicas: replicaCluster(l, &cutover.State{}), tracer: tracer, counters: &counters{}}
 	e.ids = ids.NewSet(e.cluster.DB(0), l.IDs)
 	e.catalog = catalog.New(l, e.cluster, e.ids)
 	e.course = newCourse(e)

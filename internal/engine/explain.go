@@ -36,6 +36,9 @@ func (e *Engine) Explain(ctx context.Context, sql string, args []any) (*Explanat
 			return nil, err
 		}
 	}
+	if err := c.admit(ctx, sql); err != nil {
+		return nil, err
+	}
 	p, err := c.plan(ctx, sql)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/cutover"
 	"github.com/shardmysql/shardmysql/internal/layout"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
@@ -22,11 +23,11 @@ const replicaRest = 2 * time.Second
 
 // replicaCluster is the layout's servers with their replicas in their place, or
 // nil if there are none.
-func replicaCluster(l *layout.Layout) *txn.Cluster {
+func replicaCluster(l *layout.Layout, state *cutover.State) *txn.Cluster {
 	mirrored, some := *l, false
 	mirrored.Servers = slices.Clone(l.Servers)
 	for i, s := range l.Servers {
-		set := &replicaSet{Connector: s.Connector, database: l.Databases[s.Alias].Name}
+		set := &replicaSet{Connector: s.Connector, database: l.Databases[s.Alias].Name, checks: hasSwitched(l, state, i)}
 		for _, alias := range slices.Sorted(maps.Keys(l.Databases)) {
 			if l.Databases[alias].Server == i {
 				for _, connector := range l.Replicas[alias] {
@@ -47,6 +48,7 @@ func replicaCluster(l *layout.Layout) *txn.Cluster {
 type replicaSet struct {
 	driver.Connector
 	database string // the default one of the server's own connections
+	checks   []string
 	replicas []*replica
 	turn     atomic.Uint32
 }
@@ -62,9 +64,9 @@ func (s *replicaSet) Connect(ctx context.Context) (driver.Conn, error) {
 	if s.replicas == nil {
 		return s.Connector.Connect(ctx)
 	}
-	var setup []string
+	setup := slices.Clip(s.checks)
 	if s.database != "" { // the replica's DSN may name another database of that server
-		setup = []string{"USE " + token.QuoteName(s.database)}
+		setup = append(setup, "USE "+token.QuoteName(s.database))
 	}
 	first := int(s.turn.Add(1) % uint32(len(s.replicas)))
 	for i := range s.replicas {

@@ -28,7 +28,7 @@ type counters struct {
 
 // Stats reads the counters.
 func (e *Engine) Stats() Stats {
-	c, below := &e.counters, e.cluster.Counts()
+	c, below := e.counters, e.course.held.Load().engine.cluster.Counts()
 	return Stats{
 		PlanHits: c.planHits.Load(), PlanMisses: c.planMisses.Load(),
 		StatementHits: below.StatementHits, StatementMisses: below.StatementMisses,

@@ -59,6 +59,9 @@ func (m *mapping) view(ctx context.Context, name string, sizes bool) (string, er
 	default:
 		return "", nil
 	}
+	if strings.EqualFold(name, "TRIGGERS") { // those of a reshard
+		filter += fmt.Sprintf(" AND LEFT(TRIGGER_NAME, %d) <> '%s'", len(catalog.OwnPrefix), catalog.OwnPrefix)
+	}
 	var totals map[string]map[string]uint64
 	if sizes && strings.EqualFold(name, "TABLES") {
 		if totals, err = m.totals(ctx); err != nil {

@@ -159,3 +159,17 @@ func TestSchemeThatDoesNotFitIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestACounterNeverRepeatsAGivenID(t *testing.T) {
+	t.Parallel()
+	dsn := configured(t, mysqltest.Shared(t, 0).NewDatabase(t), "tables: {orders: {key: user_id, by: mod, shards: 4, id: sequence}}")
+	db, other := mysqltest.Open(t, "shardmysql", dsn), mysqltest.Open(t, "shardmysql", dsn)
+	run(t, db, "CREATE TABLE orders (id INT PRIMARY KEY AUTO_INCREMENT, user_id INT)",
+		"INSERT INTO orders VALUES (NULL, 0)", "INSERT INTO orders VALUES (2, 1)", "INSERT INTO orders VALUES (NULL, 2)")
+	last := column[int](t, db, "SELECT id FROM orders WHERE user_id = 2")[0]
+	_, err := other.Exec("INSERT INTO orders VALUES (?, 3)", last+1)
+	must(t, err)
+	_, err = db.Exec("INSERT INTO orders VALUES (NULL, 0)")
+	equal(t, "the error for an ID that another process gave", serverErrorNumber(err), 1062)
+	equal(t, "rows and IDs", column[string](t, db, "SELECT CONCAT(COUNT(*), ' ', COUNT(DISTINCT id)) FROM orders"), []string{"4 4"})
+}

@@ -27,10 +27,11 @@ type Conn struct {
 	standing   *standing // by which the statement at hand was admitted
 	straddling bool      // the open transaction began under an earlier layout
 
-	seen    *txn.Session
-	binding *plan.Session // made from seen
-	running execution     // reused, so that a statement allocates none
-	reading bool          // rows are open that have the connection between their reads
+	seen      *txn.Session
+	binding   *plan.Session // made from seen
+	running   execution     // reused, so that a statement allocates none
+	inserting insertion     // likewise
+	reading   bool          // rows are open that have the connection between their reads
 
 	replica    *Conn     // for the reads that ask for one
 	recorder   *recorder // of the statement at hand, if it is traced

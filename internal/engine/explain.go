@@ -47,6 +47,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, args []any) (*Explanat
 		return nil, fmt.Errorf("shardmysql: the statement takes %d arguments, and %d were given", p.Params, len(args))
 	}
 	c.explaining, c.recorder = true, c.newRecorder(r, true)
+	c.recorder.essentials = true
 	x := c.newExecution(ctx, p, r)
 	steps := x.steps(p.Plan)
 	switch planned := p.Plan.(type) {
@@ -57,7 +58,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, args []any) (*Explanat
 			_, err = c.execute(ctx, p, r, true)
 		}
 	case *plan.Home:
-		x.record(0, txn.Aside, x.asGiven())(nil)
+		x.record(0, txn.Read, x.asGiven())(nil)
 	case *plan.Unread:
 		err = planned.Refusal
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/ids"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/txn"
@@ -19,9 +20,9 @@ import (
 
 type generatedKey struct{}
 
-// WithGeneratedIDs makes statements append the IDs that they generate to ids.
-func WithGeneratedIDs(ctx context.Context, ids *[]any) context.Context {
-	return context.WithValue(ctx, generatedKey{}, ids)
+// WithGeneratedIDs makes statements append the IDs that they generate to list.
+func WithGeneratedIDs(ctx context.Context, list *[]any) context.Context {
+	return context.WithValue(ctx, generatedKey{}, list)
 }
 
 var numericPrefix = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
@@ -64,6 +65,8 @@ func storesZero(c *schema.Column, value any, strict bool) bool {
 
 func (n *insertion) generated(row int) bool { return n.ids != nil && n.ids[row] != nil }
 
+func (n *insertion) idSource() *ids.Source { return n.planned.snapshot.IDs(n.table) }
+
 // generate gives IDs to rows, in their order.
 func (n *insertion) generate(rows []int, placed bool) (err error) {
 	if len(rows) == 0 {
@@ -71,21 +74,21 @@ func (n *insertion) generate(rows []int, placed bool) (err error) {
 	}
 	var shards []int
 	if placed {
-		shards = make([]int, len(rows))
+		shards = room(n.few.hinted[:], len(rows))
 		for i, row := range rows {
 			shards[i] = n.shards[row]
 		}
 	}
-	ids := make([]driver.Value, len(rows))
-	if n.consecutive, err = n.planned.snapshot.IDs(n.table).Fill(n.ctx, ids, shards); err != nil {
+	made := room(n.few.ids[:], len(rows))
+	if n.consecutive, err = n.idSource().Fill(n.ctx, made, shards); err != nil {
 		return err
 	}
-	if n.ids = ids; len(rows) < len(n.shards) {
+	if n.ids = made; len(rows) < len(n.shards) {
 		n.ids = make([]driver.Value, len(n.shards))
 	}
 	cell := slices.Index(n.Watched, n.ID)
 	for i, row := range rows {
-		n.ids[row], n.cells[row][cell] = ids[i], ids[i]
+		n.ids[row], n.cells[row][cell] = made[i], made[i]
 	}
 	return nil
 }
@@ -178,7 +181,7 @@ func (n *insertion) noteAssignedID(server int, rows []int, part outcome) error {
 }
 
 // inserted lists the generated IDs that are now in the table.
-func (n *insertion) inserted(out *outcome) (ids []driver.Value, err error) {
+func (n *insertion) inserted(out *outcome) (inserted []driver.Value, err error) {
 	if n.ids == nil {
 		return nil, nil
 	}
@@ -198,10 +201,10 @@ func (n *insertion) inserted(out *outcome) (ids []driver.Value, err error) {
 	}
 	for _, id := range n.ids {
 		if id != nil && (sure || found[idText(id)]) {
-			ids = append(ids, id)
+			inserted = append(inserted, id)
 		}
 	}
-	return ids, nil
+	return inserted, nil
 }
 
 func (n *insertion) findGenerated() (map[string]bool, error) {
@@ -249,9 +252,9 @@ func (x *execution) announce(out *outcome) {
 	if out.generated == nil {
 		return
 	}
-	if ids, ok := x.ctx.Value(generatedKey{}).(*[]any); ok {
+	if list, ok := x.ctx.Value(generatedKey{}).(*[]any); ok {
 		for _, id := range out.generated {
-			*ids = append(*ids, id)
+			*list = append(*list, id)
 		}
 	}
 }

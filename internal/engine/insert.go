@@ -27,10 +27,29 @@ type insertion struct {
 	lastRowShard int
 	lastRowID    int64
 	assignedID   int64 // the last value of LAST_INSERT_ID(expr)
+
+	// few backs the slices of the commonest statement, which inserts one row.
+	few struct {
+		shards, hinted, all, missing [1]int
+		rows                         [1][]any
+		cells                        [4]any
+		ids                          [1]driver.Value
+		statement                    [1]statement
+	}
+}
+
+// room is a slice of n zero values, in spare if they fit.
+func room[T any](spare []T, n int) []T {
+	if n <= len(spare) {
+		return spare[:n]
+	}
+	return make([]T, n)
 }
 
 func (x *execution) insert(p *plan.Insert) (out outcome, err error) {
-	n := &insertion{uniqueness: uniqueness{execution: x, table: p.Refs[0].Table, exclusive: p.Conflict == plan.Replace || p.Conflict == plan.Update}, Insert: p, inputs: p.Rows}
+	n := &x.conn.inserting
+	defer n.forget()
+	*n = insertion{uniqueness: uniqueness{execution: x, table: p.Refs[0].Table, exclusive: p.Conflict == plan.Replace || p.Conflict == plan.Update}, Insert: p, inputs: p.Rows}
 	if !n.table.Sharded() || x.planned.Uses.SetsID && (p.Select != nil || p.Evaluate != nil) {
 		if err := x.handOverLastID(); err != nil {
 			return out, err
@@ -60,6 +79,13 @@ func (x *execution) insert(p *plan.Insert) (out outcome, err error) {
 	return out, nil
 }
 
+// forget lets go of a batch, which the connection would keep until its next insert.
+func (n *insertion) forget() {
+	if len(n.shards) > 1 {
+		*n = insertion{}
+	}
+}
+
 func errReadOnly() error {
 	return refusal.AsServer(1792, "25006", "Cannot execute statement in a READ ONLY transaction.")
 }
@@ -70,9 +96,9 @@ func (n *insertion) prepare() error {
 		return err
 	}
 	count, width := max(len(n.inputs), len(n.selected)), len(n.Watched)
-	n.shards, n.cells = make([]int, count), make([][]any, count)
-	cells := make([]any, count*width)
-	var missing []int
+	n.shards, n.cells = room(n.few.shards[:], count), room(n.few.rows[:], count)
+	cells := room(n.few.cells[:], count*width)
+	missing := n.few.missing[:0]
 	for row := range count {
 		n.cells[row] = cells[row*width : (row+1)*width]
 		for i, c := range n.Watch.Columns {
@@ -84,6 +110,8 @@ func (n *insertion) prepare() error {
 				missing = append(missing, row)
 			} else if isDefault {
 				value = c.Omitted()
+			} else if id, whole := plan.Whole(value); whole && c == n.table.ID {
+				n.idSource().Observe(int64(id))
 			}
 			n.cells[row][i] = n.asStored(c, value)
 		}

@@ -18,7 +18,7 @@ var errOrderMatters = errors.New("shardmysql: the rows cannot be written shard b
 
 // store writes the rows.
 func (n *insertion) store() (out outcome, err error) {
-	all := make([]int, len(n.shards))
+	all := room(n.few.all[:], len(n.shards))
 	for i := range all {
 		all[i] = i
 	}
@@ -132,10 +132,10 @@ func isAboutRow(err error) bool {
 }
 
 // claimsOf lists the claims of a run of rows. It leaves out the keys that have a
-// generated ID, which no other row has.
+// generated ID, which no other row has unless the application could have guessed it.
 func (n *insertion) claimsOf(rows []int, wanted func(*plan.Unique) bool) ([]claim, error) {
 	from, to := rows[0], rows[len(rows)-1]+1
 	return n.claims(&n.Watch, n.cells[from:to], n.shards[from:to], func(i int, u *plan.Unique) bool {
-		return wanted(u) && (!n.generated(from+i) || !u.Index.Has(n.table.ID))
+		return wanted(u) && (!n.generated(from+i) || !u.Index.Has(n.table.ID) || n.idSource().Predictable())
 	})
 }

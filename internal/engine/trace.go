@@ -61,6 +61,8 @@ type recorder struct {
 	tables map[string]Shard // of the statement, by their names in SQL and their server
 	mode   token.Mode
 	values bool
+	// essentials leaves out the calls that only ask for types or take named locks.
+	essentials bool
 }
 
 func (c *Conn) newRecorder(r Request, values bool) *recorder {
@@ -117,7 +119,9 @@ func (r *recorder) add(server string, access txn.Access, call backend.Call, star
 	c.SQL, c.Args = r.shown(s, call.Args)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.trace.Calls = append(r.trace.Calls, c)
+	if access != txn.Aside || !r.essentials {
+		r.trace.Calls = append(r.trace.Calls, c)
+	}
 	for i := 0; i < len(s.Tokens) && access != txn.Aside; i++ { // what runs aside only asks for types
 		if s.Kind(i) == token.Quoted {
 			_, next := s.Path(i)

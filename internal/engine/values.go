@@ -26,7 +26,8 @@ type statement struct {
 // no statement has too many placeholders or bytes.
 func (n *insertion) statements(rows []int) (statements []statement) {
 	if len(rows) == 1 {
-		return []statement{{n.shards[rows[0]], rows}}
+		n.few.statement[0] = statement{n.shards[rows[0]], rows}
+		return n.few.statement[:]
 	}
 	byShard := map[int][]int{}
 	for _, row := range rows {

@@ -102,9 +102,6 @@ type tableCheck struct {
 
 func (c *tableCheck) run(ctx context.Context) error {
 	c.progress(c.config.Table+": definitions", 0, 0)
-	if err := c.engine.Catalog().LearnPeriods(ctx, c.config); err != nil {
-		return c.refused(err)
-	}
 	errs := []error{c.checkDefinitions(ctx)}
 	if len(c.sound) == 0 {
 		return errs[0]

@@ -61,16 +61,13 @@ func (c *tableCheck) route(ctx context.Context, s *session, shard Location, t *t
 		identity = slices.Delete(identity, i, i+1)
 	}
 	terms := columnTerms(append(identity, c.table.Key)...)
-	row, isText := make([]any, len(terms)+1), c.table.Key.Class() == schema.Text
+	row := make([]any, len(terms)+1)
 	items := append(list(terms, term.carried), strings.Join(carry.ReadKey(c.table.Key), c.table.Key.Quoted()))
 	query := "SELECT " + strings.Join(items, ", ") + " FROM " + shard.quoted
 	return s.each(ctx, query, nil, pointers(row), func() {
 		t.rows++
 		m.count()
-		key := row[len(row)-1]
-		if text, ok := key.([]byte); ok && isText {
-			key = string(text) // bytes would have to be in the column's character set
-		}
+		key := carry.Key(c.table.Key, row[len(row)-1])
 		right, ok := c.table.Router.Store(key)
 		if ok && right == shard.Shard || !ok && !c.homeless(key) {
 			return

@@ -1,6 +1,11 @@
 package ddl
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shardmysql/shardmysql/internal/layout"
 	"github.com/shardmysql/shardmysql/internal/token"
 )
 
@@ -34,6 +39,9 @@ func (s statement) programAction(body token.Span) action {
 	if t := firstTable(sharded(tables)); t != nil {
 		return refuse(t, "a view, routine, event or trigger runs inside one server and cannot reach its shards", "send the statements from the application")
 	}
+	if t := s.seenIndirectly(body, tables); t != nil {
+		return refuse(t, "a view, routine, event or trigger would not find it in information_schema or from SQL that it builds", "send the statements from the application")
+	}
 	if i := s.object(); s.Is(i, "VIEW") {
 		if s.Find(token.Span{To: i}, "TEMPTABLE") < i {
 			return nil
@@ -50,4 +58,28 @@ func (s statement) programAction(body token.Span) action {
 		}
 	}
 	return nil
+}
+
+// seenIndirectly finds a table that a program could look for in information_schema,
+// or that it names in the text of dynamic SQL.
+func (s statement) seenIndirectly(body token.Span, tables []mention) *layout.Table {
+	if slices.ContainsFunc(tables, func(m mention) bool { return len(m.path) == 2 && strings.EqualFold(m.path[0], "information_schema") }) {
+		for _, name := range slices.Sorted(maps.Keys(s.names.Layout.Tables)) {
+			if t := s.names.Layout.Tables[name]; !t.Broadcast {
+				return t
+			}
+		}
+	}
+	var named *layout.Table
+	dynamic := false
+	for i := body.From; i < body.To; i++ {
+		if dynamic = dynamic || s.Is(i, "EXECUTE"); named == nil && s.Kind(i) == token.String {
+			text := statement{token.Lex(s.Value(i), s.Mode), s.names}
+			named = firstTable(text.tablesIn(text.All()))
+		}
+	}
+	if !dynamic {
+		return nil
+	}
+	return named
 }

@@ -162,12 +162,8 @@ func (s *sink) pour(ctx context.Context, from *database, table, clause string, s
 func (s *sink) add(row []driver.Value) error {
 	t, shard := s.move.table, 0
 	if t.Sharded() {
-		value := row[len(row)-1]
-		text, ok := value.([]byte)
-		if ok && t.Key.Collation != "" { // it is in UTF-8, whatever the column's character set
-			value = string(text)
-		}
-		if shard, ok = t.Router.Store(value); !ok {
+		var ok bool
+		if shard, ok = t.Router.Store(carry.Key(t.Key, row[len(row)-1])); !ok {
 			return refusal.New(t.Name, "a row has a value of "+t.Key.Name+" for which the new rule has no shard", "change that row, or choose another key or rule")
 		}
 	}

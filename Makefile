@@ -2,16 +2,16 @@
 # ARGS goes to the command: make test ARGS=-race, make bench ARGS='-run insert'.
 
 MODULES := $(dir $(wildcard go.mod */go.mod */*/go.mod))
-LINT_VERSION := v2.15.0
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 
-.PHONY: test demo bench lint server
+.PHONY: test demo bench lint lint-version server
 
-# Go's test cache cannot see that the server changed.
+# Go's test cache cannot see that the server changed. Tests wait more than they compute.
 test: server
-	$(call each_module,go test -count=1 $(ARGS) ./...)
+	$(call each_module,go test -count=1 -parallel 6 $(ARGS) ./...)
 
 ifdef SHARDMYSQL_DSN
 demo:
@@ -26,6 +26,9 @@ bench: server
 
 lint:
 	$(call each_module,go vet ./... && $(GOLANGCI_LINT) run ./...)
+
+lint-version:
+	@echo $(LINT_VERSION)
 
 server:
 	@scripts/install-server >/dev/null

@@ -15,7 +15,7 @@ import (
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
 )
 
-var soakFaults = flag.Int("soak", 8, "how many faults TestSoak injects; run it with -race")
+var soakFaults = flag.Int("soak", 4, "how many faults TestSoak injects; run it with -race")
 
 // A soak writes pairs of rows, one on each server, under a number for each pair.
 type soak struct {

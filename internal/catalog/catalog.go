@@ -29,7 +29,6 @@ const (
 	// leaseMargin covers clocks of unequal speed.
 	leaseMargin    = 10 * time.Millisecond
 	renewalTimeout = 2 * time.Second
-	maxBackOff     = 5 * time.Second
 	recheckEvery   = 50 * time.Millisecond
 )
 
@@ -42,7 +41,6 @@ type Catalog struct {
 
 	held     atomic.Pointer[tenure]
 	renewing gate
-	failures int // of renewals in a row; guarded by renewing
 
 	rechecking gate
 	rechecked  time.Time // guarded by rechecking
@@ -94,18 +92,15 @@ func (c *Catalog) renew(ctx context.Context) (*Snapshot, error) {
 	}
 	start := time.Since(c.born)
 	snapshot, err := c.fetch(ctx, old.snapshot)
-	switch {
-	case err == nil:
-		c.failures = 0
-		c.held.Store(&tenure{snapshot, start + lease})
-		return snapshot, nil
-	case old.snapshot == nil || ctx.Err() != nil:
-		return nil, err
+	if err != nil && ctx.Err() == nil { // it may have been only that connection
+		start = time.Since(c.born)
+		snapshot, err = c.fetch(ctx, old.snapshot)
 	}
-	// DDL needs home too, and the other servers can still be of use.
-	c.failures = min(c.failures+1, 8)
-	c.held.Store(&tenure{old.snapshot, time.Since(c.born) + min(lease<<(c.failures-1), maxBackOff)})
-	return old.snapshot, nil
+	if err != nil {
+		return nil, err // going on with the old one could miss what others have changed
+	}
+	c.held.Store(&tenure{snapshot, start + lease})
+	return snapshot, nil
 }
 
 // fetch returns old if home still has its version.

@@ -20,7 +20,6 @@ import (
 
 const (
 	stateTimeout = 2 * time.Second
-	stateBackOff = 5 * time.Second
 	// holdPoll is how often a call that is held looks whether it may go on.
 	holdPoll = 10 * time.Millisecond
 )
@@ -34,7 +33,6 @@ type course struct {
 	renewing   chan struct{}
 
 	// Under renewing.
-	failures int
 	followed *layout.Layout // the latest epoch's, with proper names
 	staged   []string       // the databases where the latest engine has staged names
 
@@ -97,8 +95,8 @@ func (k *course) renew(ctx context.Context, good func(*standing) bool) (*standin
 	}
 	start := time.Since(k.born)
 	state, err := k.read(ctx)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		// It may have been this process that stood still, and through a whole reshard.
+	if err != nil && ctx.Err() == nil {
+		// It may have been only that connection, or this process that stood still.
 		start = time.Since(k.born)
 		state, err = k.read(ctx)
 	}
@@ -106,13 +104,10 @@ func (k *course) renew(ctx context.Context, good func(*standing) bool) (*standin
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case err != nil && old.Run != nil:
+	case err != nil: // going on with the old layout could miss a whole reshard
 		return nil, backend.Blame(router.Home, err)
-	case err != nil: // a reshard needs home too, and the other servers can still be of use
-		k.failures = min(k.failures+1, 8)
-		next.State, next.until = old.State, time.Since(k.born)+min(cutover.Lease<<(k.failures-1), stateBackOff)
 	default:
-		if k.failures = 0; state.Held {
+		if state.Held {
 			next.until = start
 		}
 		if next.engine, err = k.engineFor(ctx, old, state); err != nil {
@@ -191,9 +186,8 @@ func (k *course) close() (err error) {
 // Following returns the engine of the layout that home has on record now, or e
 // if home cannot tell. It is closed with e.
 func (e *Engine) Following(ctx context.Context) (*Engine, error) {
-	s, err := e.course.current(ctx)
-	if err != nil {
-		return nil, err
+	if s, err := e.course.current(ctx); err == nil {
+		return s.engine, nil
 	}
-	return s.engine, nil
+	return e, ctx.Err()
 }

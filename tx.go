@@ -10,7 +10,7 @@ import (
 // commit outlives cancellation and has a deadline of its own.
 type tx struct {
 	logical *engine.Conn
-	ctx     context.Context //nolint:containedctx // database/sql gives Commit none
+	ctx     context.Context // database/sql gives Commit none
 }
 
 func (t tx) Commit() error   { return t.logical.End(t.ctx, true) }

@@ -27,7 +27,11 @@ func TestLongBatchesStoreWhatArgumentsWould(t *testing.T) {
 	}
 	values := []any{
 		nil, true, -1, 2, uint64(math.MaxUint64), 2.5, 0.1, 1e-7, 123456789.123456789, 1e30, "", "0", "1.5", "12.3456789012345", "é😀", "é", `'\"` + "\x00\n?", "\xff",
-		[]byte("é"), []byte{0xff}, []byte(nil), "2026-01-02 03:04:05.6789", "20260102", time.Time{}, time.Date(2026, 1, 2, 23, 59, 59, 999999999, time.UTC),
+		[]byte("é"),
+		[]byte{0xff},
+		[]byte(nil), "2026-01-02 03:04:05.6789", "20260102",
+		time.Time{},
+		time.Date(2026, 1, 2, 23, 59, 59, 999999999, time.UTC),
 	}
 	var columns []string
 	for i, kind := range types {

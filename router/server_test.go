@@ -80,10 +80,11 @@ func values(pieces []string, given ...any) []any {
 		count = 700
 	}
 	for i := range count {
-		var s string
-		for range 1 + random.IntN(5) {
-			s += pieces[random.IntN(len(pieces))]
+		parts := make([]string, 1+random.IntN(5))
+		for n := range parts {
+			parts[n] = pieces[random.IntN(len(pieces))]
 		}
+		s := strings.Join(parts, "")
 		if given = append(given, s); i%5 == 0 {
 			given = append(given, []byte(s))
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,11 +41,11 @@ Applications may keep running. Without --yes, the tables are only listed.`,
 			} else if !yes {
 				verb, summary = "would drop", "Nothing was dropped. Add --yes to do it.\n"
 			}
-			report := ""
+			var report strings.Builder
 			for _, site := range old {
-				report += fmt.Sprintln(verb, site)
+				fmt.Fprintln(&report, verb, site)
 			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), report+summary)
+			_, err = fmt.Fprint(cmd.OutOrStdout(), report.String()+summary)
 			return err
 		})
 	}

@@ -15,7 +15,7 @@ import (
 // An execution is one run of a plan.
 type execution struct {
 	plan.Binding
-	ctx      context.Context //nolint:containedctx // lives as long as the statement
+	ctx      context.Context // lives as long as the statement
 	conn     *Conn
 	planned  *planned
 	request  Request

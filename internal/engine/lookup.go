@@ -43,7 +43,8 @@ func (x *execution) queryByID(s *plan.Select) (merge.Typed, error) {
 	// A lock on a missing row is a lock on a gap, and stalls that shard's inserts.
 	locates := s.Locking && x.holdsLocks()
 	var where map[int][]plan.Value
-	shard, ok := 0, false
+	var shard int
+	var ok bool
 	if locates {
 		where = x.locate(l, t)
 		shard, ok = onlyShard(where)

@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/plan"
@@ -157,11 +158,11 @@ func parenthesised(n int, element func(int) string) string {
 	if n == 1 {
 		return element(0)
 	}
-	text := "(" + element(0)
-	for i := 1; i < n; i++ {
-		text += "," + element(i)
+	elements := make([]string, n)
+	for i := range elements {
+		elements[i] = element(i)
 	}
-	return text + ")"
+	return "(" + strings.Join(elements, ",") + ")"
 }
 
 func sortedKeys[T any](m map[int]T) []int { return slices.Sorted(maps.Keys(m)) }

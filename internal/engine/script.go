@@ -48,7 +48,7 @@ func (x *execution) script(p *plan.Script) (outcome, error) {
 // scriptRows is the result sets of a script. A statement runs when its turn comes.
 type scriptRows struct {
 	merge.Typed                 // the current result set
-	ctx         context.Context //nolint:containedctx // lives as long as the rows
+	ctx         context.Context // lives as long as the rows
 	conn        *Conn
 	rest        plan.Script
 	args        []driver.NamedValue
@@ -85,7 +85,7 @@ func (s *scriptRows) NextResultSet() error {
 		if err != nil {
 			return err
 		}
-		if s.Typed = out.asRows().(merge.Typed); len(s.Columns()) > 0 { //nolint:errcheck // all our rows report their types
+		if s.Typed = out.asRows().(merge.Typed); len(s.Columns()) > 0 {
 			return nil
 		}
 	}

@@ -28,7 +28,7 @@ func (x *execution) queryServer(server int, access txn.Access, call backend.Call
 	if err != nil {
 		return nil, err
 	}
-	return rows.(merge.Typed), nil //nolint:errcheck // the backend's rows report their types
+	return rows.(merge.Typed), nil
 }
 
 func (x *execution) execServer(server int, access txn.Access, call backend.Call) (_ outcome, err error) {

@@ -69,7 +69,7 @@ type Writer struct {
 // Build returns the statement that write makes. Where it would have too many
 // placeholders, write is called again and the values become literals.
 func (b *Binding) Build(write func(*Writer)) (string, []driver.NamedValue) {
-	w := writers.Get().(*Writer) //nolint:errcheck // the pool holds nothing else
+	w := writers.Get().(*Writer)
 	*w = Writer{Binding: b, sql: w.sql[:0], args: w.args[:0]}
 	if write(w); b.Binary && len(w.args) > MaxPlaceholders {
 		clear(w.args)
@@ -265,7 +265,7 @@ func (w *Writer) MarkHint() {
 }
 
 // With makes the finished statement run with a system variable changed. The
-// values must be the driver's own. It can be called once for a statement.
+// values must be the driver's own. On MariaDB it can be called once for a statement.
 func (w *Writer) With(assignments ...string) {
 	if w.Mode.MariaDB {
 		w.sql = slices.Insert(w.sql, 0, []byte("SET STATEMENT "+strings.Join(assignments, ", ")+" FOR ")...)

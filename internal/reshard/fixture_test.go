@@ -44,12 +44,13 @@ func newShop(t *testing.T, tables string, setup ...string) *shop {
 
 // dsn has a config with these entries under tables, and the databases that they list.
 func (s *shop) dsn(network *mysqltest.Network, tables string) string {
-	config := "tables: {" + tables + "}\ndatabases:\n"
+	var databases strings.Builder
 	for _, alias := range []string{"a", "b"} {
 		if strings.Contains(tables, "["+alias+",") || strings.Contains(tables, alias+"]") {
-			config += fmt.Sprintf("  %s: %s\n", alias, network.DSN(s.dsns[alias]))
+			fmt.Fprintf(&databases, "  %s: %s\n", alias, network.DSN(s.dsns[alias]))
 		}
 	}
+	config := "tables: {" + tables + "}\ndatabases:\n" + databases.String()
 	path := filepath.Join(s.TempDir(), "shards.yaml")
 	s.must(os.WriteFile(path, []byte(config), 0o600))
 	dsn := network.DSN(s.dsns["home"])

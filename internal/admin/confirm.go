@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 const (
@@ -33,7 +33,7 @@ type question struct {
 func askAtOnce(ctx context.Context, all sessions, questions []question) ([]string, error) {
 	for deadline := time.Now().Add(lockPatience); ; {
 		answers, err := tryAtOnce(ctx, all, questions)
-		if n := backend.Number(err); n != errLockNoWait && n != errLockTimeout {
+		if n := refusal.Number(err); n != errLockNoWait && n != errLockTimeout {
 			return answers, err
 		}
 		if time.Now().After(deadline) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 // The bounds of one connection's cache. The server's memory for a statement
@@ -102,7 +104,7 @@ func (c *cache) find(call Call) *statement {
 func (c *Conn) prepare(ctx context.Context, call Call) (*statement, error) {
 	c.tidy()
 	stmt, err := c.raw.prepare(ctx, call.SQL)
-	for attempt := 0; Number(err) == errTooManyStatements && attempt < 4; attempt++ {
+	for attempt := 0; refusal.Number(err) == errTooManyStatements && attempt < 4; attempt++ {
 		if attempt == 0 {
 			c.server.shrink()
 		}

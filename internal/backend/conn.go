@@ -7,6 +7,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"sync"
+
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 // A Call is one statement for one server.
@@ -104,7 +106,7 @@ func (c *Conn) send(ctx context.Context, call Call, run func(*statement) error) 
 		if err == nil {
 			err = run(s)
 		}
-		if err == nil || fresh || Number(err) != errNeedsReprepare {
+		if err == nil || fresh || refusal.Number(err) != errNeedsReprepare {
 			return err
 		}
 		c.cache.statements.Remove(call.SQL)

@@ -14,6 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 func TestMain(m *testing.M) { mysqltest.Main(m) }
@@ -199,7 +200,7 @@ func TestConnectorWithoutOptionalInterfaces(t *testing.T) {
 	if got := must(c.Row(t.Context(), "@v", 1))[0].Text; got != "a" {
 		t.Errorf("got %q", got)
 	}
-	if err := c.Check(t.Context(), "SELECT FROM"); Number(err) != 1064 || !c.Alive(t.Context()) {
+	if err := c.Check(t.Context(), "SELECT FROM"); refusal.Number(err) != 1064 || !c.Alive(t.Context()) {
 		t.Errorf("a syntax error gave %v", err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 const (
@@ -19,14 +21,6 @@ const (
 // ErrRowsOpen means that nothing was sent, because the connection is still delivering a result.
 var ErrRowsOpen = errors.New("shardmysql: the rows of an earlier query are still open on this connection; close them first")
 
-// Number returns the number of a server's error, and 0 for any other.
-func Number(err error) uint16 {
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return e.Number
-	}
-	return 0
-}
-
 // Blame names the database in a failure to reach it. The result never matches
 // [driver.ErrBadConn], on which database/sql would run the statement again.
 func Blame(alias string, err error) error {
@@ -37,7 +31,7 @@ func Blame(alias string, err error) error {
 }
 
 func endsConnection(err error) bool {
-	switch Number(err) {
+	switch refusal.Number(err) {
 	case errServerShutdown, errConnectionKilled, errIdleTooLong:
 		return true
 	}

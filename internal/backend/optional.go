@@ -8,6 +8,8 @@ import (
 	"database/sql/driver"
 	"io"
 	"reflect"
+
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 type rawConn struct {
@@ -78,7 +80,7 @@ func (c *rawConn) valid() bool { return c.validator == nil || c.validator.IsVali
 // asked, only an answer from the server shows that it did.
 func (c *rawConn) survived(err error) bool {
 	if c.validator == nil {
-		return Number(err) != 0
+		return refusal.Number(err) != 0
 	}
 	return c.validator.IsValid()
 }

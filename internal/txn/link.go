@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/xa"
 )
 
@@ -145,7 +146,7 @@ func (l *link) failed(err error, a Access) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !lost {
-		switch backend.Number(err) {
+		switch refusal.Number(err) {
 		case errDeadlock, errLockTableFull, errRecordChanged, errXARolledBack, errXATimeout, errXADeadlock, errForcedRollback:
 			if l.joined {
 				c.fail(err)
@@ -168,7 +169,7 @@ func (l *link) failed(err error, a Access) error {
 		} else {
 			err = backend.Blame(l.alias(), err)
 		}
-	case l.server != home && backend.Number(err) == 0 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded):
+	case l.server != home && refusal.Number(err) == 0 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded):
 		err = backend.Blame(l.alias(), err)
 	}
 	if l.joined || l.server == home {
@@ -208,7 +209,7 @@ func (l *link) checkTimeout() error {
 	defer cancel()
 	row, err := l.conn.Row(ctx, "@@innodb_rollback_on_timeout + 0", 1)
 	if err == nil && row[0].Text != "0" {
-		return serverError(errLockTimeout, "HY000", "Lock wait timeout exceeded; try restarting transaction")
+		return refusal.AsServer(errLockTimeout, "HY000", "Lock wait timeout exceeded; try restarting transaction")
 	}
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 const (
@@ -68,7 +70,7 @@ func (c *Conn) SetNext(isolation driver.IsolationLevel, readOnly *bool) error {
 		return err
 	}
 	if c.tx.open {
-		return serverError(errInTransaction, "25001", "Transaction characteristics can't be changed while a transaction is in progress")
+		return refusal.AsServer(errInTransaction, "25001", "Transaction characteristics can't be changed while a transaction is in progress")
 	}
 	c.next.isolation = cmp.Or(level, c.next.isolation)
 	if readOnly != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 // A mark is a logical savepoint. A server learns of it only before its next
@@ -84,7 +86,7 @@ func (c *Conn) Release(_ context.Context, name string) error {
 func (c *Conn) findMark(name string) (int, error) {
 	i := slices.IndexFunc(c.tx.marks, func(m mark) bool { return !m.private && strings.EqualFold(m.name, name) })
 	if i < 0 || c.tx.failure != nil { // a full rollback takes the savepoints with it
-		return 0, serverError(errNoSavepoint, "42000", "SAVEPOINT "+name+" does not exist")
+		return 0, refusal.AsServer(errNoSavepoint, "42000", "SAVEPOINT %s does not exist", name)
 	}
 	return i, nil
 }

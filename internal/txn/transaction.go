@@ -9,6 +9,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/xa"
 )
 
@@ -59,7 +60,7 @@ func (c *Conn) fail(cause error) {
 	if errors.Is(cause, driver.ErrBadConn) {
 		cause = mysql.ErrInvalidConn
 	}
-	if backend.Number(cause) == 0 {
+	if refusal.Number(cause) == 0 {
 		cause = fmt.Errorf("shardmysql: the transaction was rolled back: %w", cause)
 	}
 	c.tx.failure = cause
@@ -226,8 +227,4 @@ func (c *Conn) Snapshot(ctx context.Context) (end func() error, err error) {
 		ended = true
 		return c.Commit(ctx)
 	}, nil
-}
-
-func serverError(number uint16, state, message string) error {
-	return &mysql.MySQLError{Number: number, SQLState: [5]byte([]byte(state)), Message: message}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/mysqltest"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
@@ -150,7 +151,7 @@ func TestServersJoinConcurrently(t *testing.T) {
 		})
 	}
 	f.must(everywhere(1, 1, 1))
-	f.equal(backend.Number(everywhere(2, 1, 2)), 1062)
+	f.equal(refusal.Number(everywhere(2, 1, 2)), 1062)
 	f.must(everywhere(3, 3, 3))
 	f.equal(f.stored(), "1,3|1,3|1,3")
 }
@@ -372,7 +373,7 @@ func TestIsolationAndSnapshots(t *testing.T) {
 		other.insert(id, 0, 1, 2)
 		for server := range 3 {
 			f.equal(c.read(server, fmt.Sprint("SELECT id FROM t WHERE id = ", id)), "")
-			f.equal(backend.Number(c.tryInsert(server, -1)) == 1792, readOnly)
+			f.equal(refusal.Number(c.tryInsert(server, -1)) == 1792, readOnly)
 		}
 		c.commit()
 	}
@@ -416,7 +417,7 @@ func TestAutocommitOff(t *testing.T) {
 func TestLockTables(t *testing.T) {
 	f := setUp(t, "")
 	c := f.connect()
-	locked := func() bool { return backend.Number(c.try(0, txn.Aside, "SELECT * FROM t AS other")) == 1100 }
+	locked := func() bool { return refusal.Number(c.try(0, txn.Aside, "SELECT * FROM t AS other")) == 1100 }
 	f.must(c.try(0, txn.Aside, "/* c */ LOCK TABLES t WRITE"))
 	f.must(c.Atomic(f.ctx, func() error { c.insert(1, 0); return c.tryInsert(0, 2) }))
 	f.wantNumber(c.Atomic(f.ctx, func() error { c.insert(3, 0); return c.tryInsert(0, 2) }), 1062)

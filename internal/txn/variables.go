@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 // A variable is a value that the other servers take over from home.
@@ -90,7 +92,7 @@ var systemName = regexp.MustCompile(`^\w+(\.\w+)?$`)
 func (c *Conn) Set(ctx context.Context, call backend.Call, variables []string) (driver.Result, error) {
 	for _, name := range variables {
 		if !systemName.MatchString(name) {
-			return nil, serverError(errUnknownVariable, "HY000", "Unknown system variable '"+name+"'")
+			return nil, refusal.AsServer(errUnknownVariable, "HY000", "Unknown system variable '%s'", name)
 		}
 	}
 	manual := !c.autocommit
@@ -208,7 +210,7 @@ func (c *Conn) ShareUserVariables(ctx context.Context, names []string) error {
 	}
 	var quoted, list []string
 	for _, name := range names {
-		v := "@`" + strings.ReplaceAll(strings.ToLower(name), "`", "``") + "`"
+		v := "@" + token.QuoteName(strings.ToLower(name))
 		quoted = append(quoted, v)
 		list = append(list, v, asBytes(v), asBytes("CHARSET("+v+")"), asBytes("COLLATION("+v+")"))
 	}

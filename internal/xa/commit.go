@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 const (
@@ -87,7 +88,7 @@ func (co *Coordinator) Commit(ctx context.Context, id ID, parts []Part) error {
 	}
 	p := parts[writer]
 	if err := p.commitAlone(ctx, id); err != nil {
-		known := unsent(err) || !p.Lost() && backend.Number(err) != 0 || writers == 0
+		known := unsent(err) || !p.Lost() && refusal.Number(err) != 0 || writers == 0
 		if known {
 			err = co.blame(p, err)
 		} else {
@@ -159,7 +160,7 @@ func (co *Coordinator) record(ctx context.Context, l ledger, id ID, parts []Part
 		}
 	}
 	err := first.Run(ctx, fmt.Sprintf("INSERT INTO %s (id, branches) VALUES (X'%x', X'%x')", l.table, id.tx[:], branches))
-	if backend.Number(err) == errNoSuchTable {
+	if refusal.Number(err) == errNoSuchTable {
 		l.site.ready.Store(nil)
 	}
 	return co.blame(first, err)
@@ -217,7 +218,7 @@ func (co *Coordinator) finish(ctx context.Context, id ID, others []Part, commit 
 			found.Store(true)
 			return nil
 		}
-		if backend.Number(err) != errUnknownXID {
+		if refusal.Number(err) != errUnknownXID {
 			p.Drop()
 		}
 		s := co.sites[p.Server]
@@ -246,7 +247,7 @@ func Rollback(ctx context.Context, id ID, parts []Part) {
 		} else {
 			err = p.End(ctx, false)
 		}
-		if n := backend.Number(err); err != nil && n != errUnknownXID {
+		if n := refusal.Number(err); err != nil && n != errUnknownXID {
 			p.Drop()
 		}
 		return nil
@@ -270,7 +271,7 @@ func (p Part) commitAlone(ctx context.Context, id ID) error {
 
 // blame leaves a server's refusal bare, and names the database in any other failure.
 func (co *Coordinator) blame(p Part, err error) error {
-	if err == nil || backend.Number(err) != 0 && !p.Lost() {
+	if err == nil || refusal.Number(err) != 0 && !p.Lost() {
 		return err
 	}
 	return backend.Blame(co.sites[p.Server].Alias, err)

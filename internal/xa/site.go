@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 const tableName = "_shardmysql_commits"
@@ -58,7 +60,7 @@ func table(database string) string {
 	if database == "" {
 		return tableName
 	}
-	return "`" + strings.ReplaceAll(database, "`", "``") + "`." + tableName
+	return token.QuoteName(database) + "." + tableName
 }
 
 // Ready checks that a server can take part in a commit across servers, and
@@ -167,7 +169,7 @@ func (s *site) prepared(ctx context.Context) ([]xid, error) {
 
 func (s *site) explainGrant(ctx context.Context, err error) error {
 	var account string
-	if backend.Number(err) != errNoRecover || s.DB.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account) != nil {
+	if refusal.Number(err) != errNoRecover || s.DB.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account) != nil {
 		return err
 	}
 	account = strings.ReplaceAll(account, "'", "''")
@@ -182,7 +184,7 @@ func (s *site) explainGrant(ctx context.Context, err error) error {
 func (l ledger) committed(ctx context.Context, id ID) (bool, error) {
 	var one int
 	err := l.site.DB.QueryRowContext(ctx, fmt.Sprintf("SELECT 1 FROM %s WHERE id = X'%x' FOR UPDATE NOWAIT", l.table, id.tx[:])).Scan(&one)
-	switch n := backend.Number(err); {
+	switch n := refusal.Number(err); {
 	case errors.Is(err, sql.ErrNoRows):
 		return false, nil
 	case n == errLockNoWait || n == errLockTimeout:
@@ -216,7 +218,7 @@ func (s *site) checkOrphan(ctx context.Context, x xid) error {
 // finish ends a prepared branch from a connection other than its own.
 func (s *site) finish(ctx context.Context, x xid, commit bool) error {
 	_, err := s.DB.ExecContext(ctx, x.finish(commit))
-	switch backend.Number(err) {
+	switch refusal.Number(err) {
 	case errRolledBack: // MariaDB, for a branch that changed nothing
 		return nil
 	case errUnknownXID: // finished by someone else or, on MariaDB, still held by its connection

@@ -21,9 +21,9 @@ func AllowScatter(ctx context.Context) context.Context {
 
 // OnShard returns a context under which SELECT, UPDATE and DELETE on a table see
 // only one of its shards, and the same shard of the tables that are placed like it.
-// It suits jobs that work through a table a shard at a time.
+// It suits jobs that work through a table a shard at a time. INSERT and DDL are refused.
 func OnShard(ctx context.Context, table string, shard int) context.Context {
-	return engine.Steer(ctx, func(s *engine.Steering) { s.Table, s.Shard = table, shard })
+	return engine.Steer(ctx, func(s *engine.Steering) { s.OnShard, s.Table, s.Shard = true, table, shard })
 }
 
 // FromReplica returns a context under which reads go to replicas, which may lag.

@@ -75,12 +75,14 @@ func TestOnShard(t *testing.T) {
 	_, err = db.ExecContext(ctx, "DELETE FROM orders")
 	must(t, err)
 	equal(t, "rows left", column[int](t, db, "SELECT COUNT(*) FROM orders"), []int{29})
-	for _, statement := range []string{"INSERT INTO orders (user_id) VALUES (1)", "UPDATE orders SET user_id = 1"} {
+	for _, statement := range []string{"INSERT INTO orders (user_id) VALUES (1)", "UPDATE orders SET user_id = 1", "TRUNCATE orders", "DROP TABLE orders"} {
 		_, err = db.ExecContext(ctx, statement)
 		wantRefusal(t, err, "OnShard")
 	}
 	_, err = db.ExecContext(shardmysql.OnShard(t.Context(), "orders", 4), "SELECT * FROM orders")
 	wantRefusal(t, err, "no shard 4")
+	_, err = db.ExecContext(shardmysql.OnShard(t.Context(), "", 0), "DELETE FROM orders")
+	wantRefusal(t, err, "OnShard")
 }
 
 func TestReplicas(t *testing.T) {

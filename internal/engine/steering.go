@@ -14,7 +14,8 @@ import (
 type Steering struct {
 	AllowScatter bool
 	Replica      bool
-	Table        string // with Shard: the one shard to run on
+	OnShard      bool // run on that Shard of that Table alone
+	Table        string
 	Shard        int
 }
 
@@ -38,11 +39,15 @@ func steeringOf(ctx context.Context) *Steering {
 
 // steered runs a plan as the configuration and the context say.
 func (x *execution) steered(p plan.Plan) (outcome, error) {
+	if _, defines := p.(*plan.Definition); defines && steeringOf(x.ctx).OnShard {
+		return outcome{}, refusal.New(steeringOf(x.ctx).Table, "under OnShard, TRUNCATE and other DDL would still apply to every shard",
+			"use DELETE to empty one shard, or leave out OnShard")
+	}
 	if x.planned.snapshot == nil {
 		return x.dispatch(p)
 	}
 	steering := steeringOf(x.ctx)
-	if steering.Table != "" && shardedTables(p) != nil {
+	if steering.OnShard && shardedTables(p) != nil {
 		return x.onShard(p, steering)
 	}
 	if x.conn.engine.layout.RefuseScatter && !steering.AllowScatter {

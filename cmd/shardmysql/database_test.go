@@ -142,6 +142,17 @@ func TestExplain(t *testing.T) {
 	s.expect("", words("explain", "SELECT * FROM orders WHERE user_id = ?"), "Error", "takes 1 argument")
 }
 
+func TestExplainUsesUpNoIDAndMakesNoPeriod(t *testing.T) {
+	s := shop{T: t, home: mysqltest.Shared(t, 0).NewDatabase(t), b: mysqltest.Shared(t, 1).NewDatabase(t)}
+	s = s.withTables("bills: {key: id, shards: 2, id: serial}, events: {key: day, by: time, period: year}}\nids: {serial: {type: pattern, pattern: 'B-{n:3}'}")
+	s.expect("CREATE TABLE bills (id CHAR(5) PRIMARY KEY); CREATE TABLE events (id BIGINT PRIMARY KEY, day DATE)", words("sql"))
+	s.expect("", words("explain", "INSERT INTO bills VALUES (NULL)"), "INSERT INTO `bills_", "stand-ins")
+	s.expect("", words("explain", "INSERT INTO events (day) VALUES (NULL)"), "INSERT INTO `events_0000`")
+	s.expect("", words("explain", "INSERT INTO events (day) VALUES ('2020-05-05')"), "new period is made: events_2020 in home")
+	s.expect("", words("status", "events"), "events: 2 shards", "Worker leases: none")
+	s.expect("INSERT INTO bills VALUES (NULL); SELECT * FROM bills", words("sql"), "B-001")
+}
+
 func TestStatus(t *testing.T) {
 	s := newShop(t)
 	s.plant(s.home, "CREATE TABLE _shardmysql_workers (layout VARBINARY(64), worker BIGINT, reserved_until BIGINT)",

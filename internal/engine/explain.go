@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shardmysql/shardmysql/internal/ids"
 	"github.com/shardmysql/shardmysql/internal/plan"
+	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
@@ -48,6 +50,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, args []any) (*Explanat
 	}
 	c.explaining, c.recorder = true, c.newRecorder(r, true)
 	c.recorder.essentials = true
+	ctx = ids.WithStandIns(ctx)
 	x := c.newExecution(ctx, p, r)
 	steps := x.steps(p.Plan)
 	switch planned := p.Plan.(type) {
@@ -62,11 +65,21 @@ func (e *Engine) Explain(ctx context.Context, sql string, args []any) (*Explanat
 	case *plan.Unread:
 		err = planned.Refusal
 	}
-	if err != nil && !errors.Is(err, errExplained) {
+	if need, ok := errors.AsType[*schema.UnopenedError](err); ok && len(need.Periods) > 0 {
+		steps = append(e.openingSteps(need), steps...)
+	} else if err != nil && !errors.Is(err, errExplained) {
 		return nil, e.catalog.Logical(err)
 	}
 	t := c.recorder.finish(nil)
 	return &Explanation{Shards: t.Shards, Statements: t.Calls, Steps: steps}, nil
+}
+
+func (e *Engine) openingSteps(need *schema.UnopenedError) (steps []string) {
+	t := e.layout.Tables[need.Table]
+	for _, start := range need.Periods {
+		steps = append(steps, fmt.Sprintf("The table of a new period is made: %s in %s.", t.PeriodName(start), t.DatabaseFor(start)))
+	}
+	return append(steps, "The SQL that writes cannot be shown before then.")
 }
 
 func (x *execution) steps(p plan.Plan) []string {
@@ -74,12 +87,15 @@ func (x *execution) steps(p plan.Plan) []string {
 	case *plan.Select:
 		return x.selectSteps(p)
 	case *plan.Insert:
-		steps := []string{"Missing IDs are generated, and each row goes to the shard of its key. Several statements commit together."}
+		steps := []string{
+			"Missing IDs are generated. Those shown are stand-ins, so a row whose shard key is its ID may go elsewhere.",
+			"Each row goes to the shard of its key. Several statements commit together.",
+		}
 		if p.Select != nil {
 			steps = append(x.selectSteps(p.Select), steps...)
 		}
 		if len(p.Refs[0].Table.Spanning()) > 0 {
-			steps = append(steps, "Values of unique keys that lack the shard key are looked for in the other shards, except generated IDs.")
+			steps = append(steps, "Values of unique keys that lack the shard key are looked for in the other shards, except generated IDs that cannot repeat.")
 		}
 		return steps
 	case *plan.Change:

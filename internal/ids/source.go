@@ -28,19 +28,22 @@ type Source struct {
 // consecutive reports that the IDs are the integers first, first+1, ...
 func (src *Source) Fill(ctx context.Context, dst []driver.Value, shards []int) (consecutive bool, err error) {
 	if consecutive, err = src.fill(ctx, dst, shards); err != nil {
-		return false, fmt.Errorf("table %s: making %s IDs: %w", src.target.Table, src.target.Scheme, err)
+		return false, fmt.Errorf("shardmysql: table %s: making %s IDs: %w", src.target.Table, src.target.Scheme, err)
 	}
 	return consecutive, nil
 }
 
 func (src *Source) fill(ctx context.Context, dst []driver.Value, shards []int) (consecutive bool, err error) {
-	if snowflake, ok := src.generator.(*idgen.Snowflake); ok && len(shards) == 1 {
+	standIn := ctx.Value(standInKey{}) != nil
+	if snowflake, ok := src.generator.(*idgen.Snowflake); ok && len(shards) == 1 && !standIn {
 		id, err := snowflake.NextHinting(ctx, shards[0], src.target.Shards)
 		dst[0] = id
 		return true, err
 	}
 	ids := make([]idgen.ID, len(dst))
-	if src.spec.Type == "instagram" {
+	if standIn {
+		err = src.fillStandIns(ctx, ids)
+	} else if src.spec.Type == "instagram" {
 		err = src.fillByShard(ctx, ids, shards)
 	} else if err = src.skipExisting(ctx); err == nil {
 		err = src.generator.Fill(ctx, ids)
@@ -101,6 +104,16 @@ func (src *Source) skipExisting(ctx context.Context) error {
 	if !ok || src.skipped.Load() {
 		return nil
 	}
+	highest, err := src.highest(ctx)
+	if err == nil {
+		counter.SkipPast(highest)
+		src.skipped.Store(true)
+	}
+	return err
+}
+
+// highest reads the table's highest ID, which is 0 without a positive one.
+func (src *Source) highest(ctx context.Context) (id int64, err error) {
 	column := token.QuoteName(src.target.Column.Name)
 	for shard := range src.target.Shards {
 		db, database, table := src.target.Place(shard)
@@ -111,12 +124,11 @@ func (src *Source) skipExisting(ctx context.Context) error {
 		// An unsigned ID beyond int64 is out of every counter's way.
 		query := fmt.Sprintf("SELECT MAX(%s) FROM %s WHERE %[1]s <= %[3]d", column, table, int64(math.MaxInt64))
 		if err := db.QueryRowContext(ctx, query).Scan(&highest); err != nil {
-			return fmt.Errorf("reading the highest ID of shard %d: %w", shard, err)
+			return 0, fmt.Errorf("reading the highest ID of shard %d: %w", shard, err)
 		}
-		counter.SkipPast(highest.Int64)
+		id = max(id, highest.Int64)
 	}
-	src.skipped.Store(true)
-	return nil
+	return id, nil
 }
 
 // Hint guesses the shard of the row with an ID. It is pure, and the same in

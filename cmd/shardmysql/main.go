@@ -9,6 +9,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"strconv"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // named zones must work in a container that has none
 
@@ -29,9 +32,22 @@ func main() {
 	if err := newRootCommand().ExecuteContext(ctx); errors.Is(err, errFindings) {
 		os.Exit(1)
 	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", err)
+		fmt.Fprintln(os.Stderr, "Error:", withoutPasswords(err.Error(), os.Args[1:]))
 		os.Exit(2)
 	}
+}
+
+var dsnPassword = regexp.MustCompile(`(?s)(:.+@)[^@]*/`)
+
+// withoutPasswords masks a message, which may repeat a DSN that was given in the wrong place.
+func withoutPasswords(message string, args []string) string {
+	for _, arg := range args {
+		if match := dsnPassword.FindStringSubmatch(arg); match != nil {
+			quoted := strings.Trim(strconv.Quote(match[1]), `"`)
+			message = strings.NewReplacer(match[1], ":***@", quoted, ":***@").Replace(message)
+		}
+	}
+	return message
 }
 
 func newRootCommand() *cobra.Command {

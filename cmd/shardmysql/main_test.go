@@ -48,6 +48,15 @@ func TestHelpHidesTheDSN(t *testing.T) {
 	}
 }
 
+func TestErrorsHideAMisplacedDSN(t *testing.T) {
+	const dsn = `app:se"cr@t/@tcp(db1:3306)/shop`
+	for _, args := range [][]string{{dsn, "status"}, {"status", "-dsn=" + dsn}, {"id", "new", "--type", dsn}} {
+		if out, _ := process(t, "", args...).CombinedOutput(); !strings.Contains(string(out), "app:***@tcp(db1:3306)/shop") {
+			t.Errorf("%q printed %s", args, out)
+		}
+	}
+}
+
 func TestFailureSetsTheExitCode(t *testing.T) {
 	cmd := process(t, "", "id", "nwe")
 	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), `unknown command "nwe"`) {

@@ -49,6 +49,7 @@ func TestConfigIDErrors(t *testing.T) {
 		"ids: {a: {step: 2}}":                                              "snowflake has no setting step",
 		"ids: {a: {stepp: 2}}":                                             `did you mean "step"`,
 		"ids: {a: {type: sequence, start: 0}}":                             "from 1 up",
+		"ids: {a: {epoch: 1577836800}}":                                    "not seconds",
 		"ids: {a: {epoch: yesterday}}":                                     "Unix milliseconds",
 		"ids: {a: {lease: 30}}":                                            "such as 30s",
 		"ids: {a: {}, a: {}}":                                              "twice",

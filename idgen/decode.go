@@ -13,8 +13,8 @@ type Field struct {
 	Name, Value string
 }
 
-// Decode splits an ID of this Spec, written as [ID.String] does, into its
-// fields. It needs no database.
+// Decode splits an ID of this Spec, written as [ID.String] does or as a binary
+// column is printed (0x...), into its fields. It needs no database.
 func (s Spec) Decode(id string) ([]Field, error) {
 	found, err := s.resolve()
 	if err != nil {
@@ -46,7 +46,7 @@ func parseInt(text string, bits int) (int64, error) {
 }
 
 func parseHex(text string, bytes int) ([]byte, error) {
-	b, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+	b, err := hex.DecodeString(strings.ReplaceAll(strings.TrimPrefix(text, "0x"), "-", ""))
 	if err != nil || len(b) != bytes {
 		return nil, fmt.Errorf("want %d hex digits", 2*bytes)
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -33,7 +34,7 @@ func openUUIDv4(*sql.DB, Spec) (Generator, error) { return uuids(uuid.NewRandom)
 func openUUIDv7(*sql.DB, Spec) (Generator, error) { return uuids(uuid.NewV7) }
 
 func decodeUUID(s Spec, text string) ([]Field, error) {
-	id, err := uuid.Parse(text)
+	id, err := uuid.Parse(strings.TrimPrefix(text, "0x"))
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,8 @@ func TestIDCommands(t *testing.T) {
 		{"id new --type ticket -n 2" + dsn, `^1\n3\n$`},
 		{"id decode 1212092628029698048", `^time: 2019-12-31T19:26:16.771Z\nworker: 327\nsequence: 0\n$`},
 		{"id decode --epoch 2015-01-01 --datacenter-bits 5 175928847299117063", `^time: 2016-04-30T11:18:25.796Z\ndatacenter: 1\nworker: 0\nsequence: 7\n$`},
+		{"id decode --type uuidv7 0x017F22E279B07CC398C4DC0C0C07398F", `^time: 2022-02-22T19:22:22Z`},
+		{"id decode --type objectid 0x507F1F77BCF86CD799439011", `^time: 2012-10-17T21:13:27Z`},
 		{"id decode --type pattern P27-000012" + dsn, `counter: 12\n$`},
 
 		{"id new", `^Error: snowflake IDs are kept unique by MySQL: give a database with --dsn or SHARDMYSQL_DSN`},

@@ -51,7 +51,9 @@ func ServerDSNs(servers []string, dsns map[string]string) []string {
 
 // ParseEpoch reads the epoch setting, in the config or on the command line.
 func ParseEpoch(s string) (time.Time, error) {
-	if millis, err := strconv.ParseInt(s, 10, 64); err == nil {
+	// A year, a date without dashes or Unix seconds would pass for a moment in the early 1970s.
+	const leastMillis = 100_000_000_000
+	if millis, err := strconv.ParseInt(s, 10, 64); err == nil && (millis == 0 || millis >= leastMillis) {
 		return time.UnixMilli(millis), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
@@ -59,5 +61,5 @@ func ParseEpoch(s string) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, errors.New("write a time such as 2020-01-01T00:00:00Z, a date in UTC, or Unix milliseconds")
+	return time.Time{}, errors.New("write a time such as 2020-01-01T00:00:00Z, a date in UTC, or Unix milliseconds (not seconds)")
 }

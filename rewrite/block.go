@@ -11,11 +11,12 @@ import (
 // A block is one SELECT, or the tables and clauses of an UPDATE or DELETE.
 type block struct {
 	token.Span
-	scope   *scope
-	clauses clauses
-	nested  bool
-	inSet   bool // an operand of a set operation, without parentheses of its own
-	exists  bool // the operand of EXISTS
+	scope    *scope
+	clauses  clauses
+	nested   bool // in parentheses, and not the one that names the result's columns
+	inSet    bool // an operand of a set operation, without parentheses of its own
+	subquery bool // it is in an expression, alone or as an operand
+	exists   bool // the operand of EXISTS
 	// tangled is set if it has something that only runs as it was written.
 	tangled   bool
 	distinct  bool
@@ -61,7 +62,7 @@ func (s *scope) withAliases() *scope {
 
 func (u *unit) selectBlock(span token.Span, outer *scope) *block {
 	b := u.newBlock(span, outer)
-	b.nested = u.Is(span.From-1, "(") && span.From > 1 && !u.Is(span.From-2, "(")
+	b.nested = u.Is(span.From-1, "(")
 	list := between(span.From+1, b.clauses[noClause].To)
 	for ; u.Is(list.From, "ALL", "DISTINCT", "DISTINCTROW", "HIGH_PRIORITY", "STRAIGHT_JOIN") ||
 		u.Is(list.From, "SQL_SMALL_RESULT", "SQL_BIG_RESULT", "SQL_BUFFER_RESULT", "SQL_NO_CACHE", "SQL_CACHE", "SQL_CALC_FOUND_ROWS"); list.From++ {
@@ -178,6 +179,13 @@ func (b *block) grouped() bool {
 }
 
 func (b *block) windowed() bool { return b.any(func(e *expr) bool { return len(e.windows) > 0 }) }
+
+// mergeable reports whether, under IN, MySQL may read the block's table in the
+// block's stead. There it drops a GROUP BY that no aggregate or HAVING needs.
+func (b *block) mergeable() bool {
+	groups := len(b.group) > 0 && (b.clauses[havingClause].Len() > 0 || b.any(func(e *expr) bool { return len(e.aggregates) > 0 }))
+	return !groups && b.limit == nil && !b.windowed()
+}
 
 // rowwise reports whether each row of FROM and WHERE gives its own result row,
 // LIMIT aside.

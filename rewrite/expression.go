@@ -64,7 +64,11 @@ func (u *unit) scan(span token.Span, sc *scope) *expr {
 	for i := span.From; i < span.To && u.err == nil; i++ {
 		switch {
 		case u.isQuery(i):
+			known := len(u.blocks)
 			q := u.query(u.Inside(i), sc)
+			for _, b := range u.blocks[known:] {
+				b.subquery = b.subquery || b.scope.outer == sc
+			}
 			if q.block != nil {
 				q.block.exists = u.Is(i-1, "EXISTS")
 			}

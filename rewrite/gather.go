@@ -23,6 +23,7 @@ type gatherer struct {
 	sources []*plan.Source
 	owners  []*table     // the table whose shards each source asks
 	spans   []token.Span // the text that each source runs
+	besides int          // the tables that it has added to joins
 }
 
 func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
@@ -35,8 +36,6 @@ func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
 			return nil, err
 		}
 	}
-	g.dropIdleWindows()
-	g.forbidNestedSemijoins()
 	for _, t := range u.tables {
 		if t.ref >= 0 && !t.sharded() && !g.sent[t.From] {
 			g.final.replace(t.Span, u.render(t.Span, renamed))
@@ -46,42 +45,11 @@ func (u *unit) gather(q *query, renamed splice) (*plan.Gather, error) {
 		return nil, err
 	}
 	g.reduce()
-	u.keepNames(g.final)
+	g.finish(q)
 	if q.first != nil {
 		g.final.replace(one(q.first.From), plan.Concat(plan.SQL("SELECT"), plan.Gap(plan.Hint, 0)))
 	}
-	return &plan.Gather{Final: u.whole(g.final), Sources: g.sources}, nil
-}
-
-// dropIdleWindows takes out a subquery's ORDER BY that has a window function and,
-// without LIMIT, no effect. Over gathered rows it can crash MariaDB.
-func (g *gatherer) dropIdleWindows() {
-	for _, b := range g.blocks {
-		if g.Mode.MariaDB && b.nested && b.clauses[limitClause].Len() == 0 &&
-			slices.ContainsFunc(b.order, func(key sortKey) bool { return len(key.windows) > 0 }) {
-			g.final.replace(b.clauses[orderClause], nil)
-		}
-	}
-}
-
-// forbidNestedSemijoins keeps the subqueries in an outer join's ON as they are. As
-// semijoins over derived tables, MySQL can leave their duplicates in.
-func (g *gatherer) forbidNestedSemijoins() {
-	for _, b := range g.blocks {
-		if g.Mode.MariaDB || !slices.ContainsFunc(b.tables, func(t *table) bool { _, nullable := b.from.supplies(t); return nullable }) {
-			continue
-		}
-		for _, c := range b.conjuncts {
-			if c.expr == nil || !b.clauses[fromClause].Contains(c.From) {
-				continue
-			}
-			for _, q := range c.subqueries {
-				if q.block != nil {
-					g.final.replace(one(q.block.From), plan.SQL("SELECT /*+ NO_SEMIJOIN() */"))
-				}
-			}
-		}
-	}
+	return &plan.Gather{Final: u.whole(g.final), Sources: g.sources, Settings: g.settings()}, nil
 }
 
 // send notes that the shards run a span, and what the final query has instead.
@@ -100,16 +68,21 @@ func (g *gatherer) add(s *plan.Source, owner *table, span token.Span, alias stri
 		s.Fields = []plan.Field{{Name: plan.Helper("row", 0), SQL: plan.SQL("1"), Column: one}}
 	}
 	g.sources, g.owners, g.spans = append(g.sources, s), append(g.owners, owner), append(g.spans, span)
-	rows := plan.Gap(plan.Gathered, len(g.sources)-1)
-	if !g.Mode.MariaDB && g.mayBeProbed(span.From) {
+	return g.derived(plan.Gap(plan.Gathered, len(g.sources)-1), owner, alias)
+}
+
+// derived makes a derived table of a query, to stand in the place of a table.
+func (g *gatherer) derived(rows plan.Template, owner *table, alias string) plan.Template {
+	if !g.Mode.MariaDB && g.mayBeProbed(owner.From) && owner.block.mergeable() {
 		// Where a stored derived table is the only table under IN, MySQL looks
 		// values up in it and forgets the other conditions. A second table stops that.
 		rows = rows.Wrap("SELECT shards.* FROM (", ") AS shards, (SELECT 1) AS beside")
+		g.besides++
 	}
 	if g.Mode.MariaDB && len(g.tables) > 1 && slices.ContainsFunc(g.blocks, (*block).windowed) {
 		// MariaDB can crash on a window over a derived table that it has merged
 		// into an outer join. It merges none that has a LIMIT.
-		rows = rows.Wrap("SELECT * FROM (", ") AS shards LIMIT 18446744073709551615")
+		rows = rows.Wrap("SELECT * FROM (", ") AS shards"+noLimit)
 	}
 	return rows.Wrap("(", ") AS "+alias)
 }
@@ -167,7 +140,7 @@ func (g *gatherer) gatherTable(t *table) *plan.Source {
 	s := g.tableSource(t)
 	for _, c := range g.filters(t) {
 		switch _, nullable := c.over.supplies(t); {
-		case !nullable:
+		case !nullable && !g.sortsDistinctBits(t.block):
 			g.send(c.Span, plan.SQL("TRUE"))
 		case g.isMatch(c.Span):
 			// A derived table has no full-text index. Its rows have all matched.

@@ -27,6 +27,7 @@ type cte struct {
 	token.Span
 	name    string
 	outputs outputs
+	stored  bool // the server cannot merge it into its readers
 }
 
 // isQuery reports whether the parenthesis at i holds a query expression.
@@ -62,7 +63,10 @@ func (u *unit) with(i int, outer *scope) (int, *scope) {
 			sees = inner
 		}
 		c.Span = u.Inside(next + 1)
-		c.outputs = u.outputsOf(u.query(c.Span, sees), names).shared()
+		q := u.query(c.Span, sees)
+		c.outputs = u.outputsOf(q, names).shared()
+		c.stored = q.block == nil || !q.block.rowwise() || q.limit.Len() > 0 ||
+			q.block.any(func(e *expr) bool { return len(e.subqueries) > 0 })
 		outer, i = inner, u.Next(next+1)
 	}
 	return i, outer
@@ -107,6 +111,9 @@ func (u *unit) query(span token.Span, outer *scope) *query {
 		if last {
 			u.trailingClauses(&tail, b, n == 0, outer)
 			break
+		}
+		if !u.Is(operand.To, "UNION") {
+			u.differences = append(u.differences, span)
 		}
 		if i = operand.To + 1; u.Is(i, "ALL", "DISTINCT") {
 			i++

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/plan"
+	"github.com/shardmysql/shardmysql/internal/schema"
 	"github.com/shardmysql/shardmysql/internal/token"
 )
 
@@ -12,7 +13,7 @@ import (
 // of its grouping or its ORDER BY and LIMIT as is exact. It reports whether the
 // block allows that.
 func (g *gatherer) pushBlock(b *block) bool {
-	if b.from == nil {
+	if b.from == nil || g.sortsDistinctBits(b) {
 		return false
 	}
 	span := between(b.clauses[fromClause].From, max(b.clauses[fromClause].To, b.clauses[whereClause].To))
@@ -50,6 +51,17 @@ func (g *gatherer) pushBlock(b *block) bool {
 	s.Fields = append(s.Fields, partials...)
 	g.final.replace(span, g.add(s, anchor, span, alias).Wrap("FROM ", ""))
 	return true
+}
+
+// sortsDistinctBits reports whether the block has DISTINCT, ORDER BY and a BIT column.
+// Whether the server makes an integer of that depends on the block's tables and
+// conditions, so the final query keeps them all.
+func (u *unit) sortsDistinctBits(b *block) bool {
+	if !b.distinct || len(b.order) == 0 {
+		return false
+	}
+	selected, _ := u.selected(b, nil)
+	return slices.ContainsFunc(selected, func(t term) bool { return t.end.column != nil && t.end.column.Class() == schema.Bit })
 }
 
 // isOrderAlias reports whether c is a whole key of ORDER BY that names an item,

@@ -31,7 +31,7 @@ func (u *unit) scatter(b *block, anchor *table, tied map[*table]bool, edits spli
 	}
 	selected, _ := u.selected(b, edits)
 	group, ok := u.keyTerms(b, b.group, false, edits)
-	if !ok || b.grouped() && !slices.ContainsFunc(group, isKey) || b.distinct && !slices.ContainsFunc(selected, isKey) ||
+	if !ok || u.sortsDistinctBits(b) || u.filtersAfterDistinct(b) || b.grouped() && !slices.ContainsFunc(group, isKey) || b.distinct && !slices.ContainsFunc(selected, isKey) ||
 		b.any(func(e *expr) bool { return !u.partitionedBy(e, isKey) }) {
 		return nil
 	}

@@ -28,6 +28,9 @@ func (u *unit) planSelect(q *query) (*plan.Select, error) {
 	if err := u.analyse(); err != nil {
 		return nil, err
 	}
+	if q.first != nil {
+		q.first.nested = false
+	}
 	s := &plan.Select{Varies: u.varies()}
 	s.Refs, s.Home = u.refs, u.needsHome() || u.uses.SetsID
 	for _, b := range u.blocks {

@@ -125,14 +125,21 @@ func (u *unit) renamed() splice {
 // keepNames gives each edited select item the name that its text would have.
 func (u *unit) keepNames(edits splice) {
 	for _, b := range slices.Backward(u.blocks) {
-		for _, it := range b.items {
-			// A derived table's column names are held to 64 characters.
-			if it.expr == nil || it.aliased || b.nested && len(it.name) > 64 || !edits.touches(it.Span) {
-				continue
-			}
-			name := strings.ToValidUTF8(it.name[:min(len(it.name), 255)], "")
-			named := u.render(it.Span, edits).Wrap("", " AS "+token.QuoteName(name))
-			edits[it.From] = append(slices.Clip(edits[it.From]), edit{to: it.To, with: named, names: true})
-		}
+		u.keepNamesOf(b, edits)
 	}
+}
+
+func (u *unit) keepNamesOf(b *block, edits splice) {
+	for _, it := range b.items {
+		// A derived table's column names are held to 64 characters.
+		if it.expr == nil || it.aliased || b.nested && len(it.name) > 64 || !edits.touches(it.Span) {
+			continue
+		}
+		named := u.render(it.Span, edits).Wrap("", it.asName())
+		edits[it.From] = append(slices.Clip(edits[it.From]), edit{to: it.To, with: named, names: true})
+	}
+}
+
+func (it *item) asName() string {
+	return " AS " + token.QuoteName(strings.ToValidUTF8(it.name[:min(len(it.name), 255)], ""))
 }

@@ -26,7 +26,8 @@ type unit struct {
 	links   []link
 	refs    []plan.Ref
 
-	quantified []token.Span // the subqueries of IN, ANY and ALL
+	quantified  []token.Span // the subqueries of IN, ANY and ALL
+	differences []token.Span // the queries that have EXCEPT or INTERSECT
 }
 
 // A hole is what a token is replaced by at execution.

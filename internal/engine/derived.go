@@ -55,7 +55,11 @@ func (r *read) writeDerived(w *plan.Writer, s *source, server int) error {
 	}
 	switch {
 	case lost == nil:
-		r.writeRows(w, s)
+		if r.writeRows(w, s); whole && s.Tail == nil && !r.Mode.MariaDB {
+			// Stored, its columns act like a table's. Merged, ORDER BY t.a would mean
+			// the item "t.b AS a", and MIN of a FLOAT would be a DOUBLE.
+			w.SQL(noLimit)
+		}
 		return nil
 	case r.Mode.MariaDB:
 		return r.writeAnchored(w, s, server, lost)

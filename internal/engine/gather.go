@@ -53,6 +53,9 @@ func (r *read) gather() (*merge.Rows, error) {
 		if w.Template(r.plan.Gather.Final, scope); r.plan.Grouped {
 			w.RelaxGrouping()
 		}
+		if settings := r.plan.Gather.Settings; settings != nil {
+			w.With(settings...)
+		}
 	})
 	if failed != nil {
 		return nil, failed

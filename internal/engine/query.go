@@ -130,7 +130,7 @@ func (r *read) present(first merge.Typed, source merge.Iterator, helpers int) *m
 	if r.described == nil || r.described.Width() != width-helpers {
 		r.described = merge.Describe(first, helpers)
 	}
-	return merge.NewRows(r.described, source, width)
+	return merge.NewRows(r.described.AgreeingWith(first), source, width)
 }
 
 // several prepares for more than one physical statement, which must agree on NOW().

@@ -35,14 +35,35 @@ func Describe(rows Typed, helpers int) *Description {
 	names := rows.Columns()
 	d := &Description{names: slices.Clone(names[:len(names)-helpers])}
 	for i := range d.names {
-		t := columnType{name: rows.ColumnTypeDatabaseTypeName(i), scan: rows.ColumnTypeScanType(i)}
-		t.nullable, t.hasNullable = rows.ColumnTypeNullable(i)
-		t.precision, t.scale, t.hasScale = rows.ColumnTypePrecisionScale(i)
+		t := typeOf(rows, i)
 		if d.types = append(d.types, t); t.name == "BOOLEAN" {
 			d.booleans = append(d.booleans, i)
 		}
 	}
 	return d
+}
+
+func typeOf(rows Typed, i int) columnType {
+	t := columnType{name: rows.ColumnTypeDatabaseTypeName(i), scan: rows.ColumnTypeScanType(i)}
+	t.nullable, t.hasNullable = rows.ColumnTypeNullable(i)
+	t.precision, t.scale, t.hasScale = rows.ColumnTypePrecisionScale(i)
+	return t
+}
+
+// AgreeingWith is the description with the types of the rows where a temporary table has
+// changed what kind of value they hold: it can make an integer of a BIT, and a DOUBLE of a FLOAT.
+func (d *Description) AgreeingWith(rows Typed) *Description {
+	agreed := d
+	for i, t := range d.types {
+		if t.name != "BIT" && t.name != "FLOAT" && t.name != "DOUBLE" || t.name == rows.ColumnTypeDatabaseTypeName(i) {
+			continue
+		}
+		if agreed == d {
+			agreed = &Description{names: d.names, types: slices.Clone(d.types), booleans: d.booleans}
+		}
+		agreed.types[i] = typeOf(rows, i)
+	}
+	return agreed
 }
 
 // Columns gives each caller a slice of its own, because database/sql hands it on.

@@ -88,9 +88,10 @@ type Limit struct{ Offset, Count *Value }
 
 // Gather finishes a query on one server, over the rows that it needs of others.
 type Gather struct {
-	Final   Template
-	Sources []*Source
-	Home    bool // it must finish on home's server
+	Final    Template
+	Sources  []*Source
+	Home     bool     // it must finish on home's server
+	Settings []string // for Writer.With, on MySQL only
 }
 
 // Source is rows that each shard of a reference yields for Gather.

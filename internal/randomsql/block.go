@@ -133,6 +133,8 @@ func (w *writer) factor(sc, lateral *scope) string {
 	t := pick(w.dice, w.tables...)
 	if sc.tables = []table{{alias, t.columns}}; t.name != "cte" {
 		sc.ids = []string{alias + ".id"}
+	} else if w.restated {
+		return "(SELECT * FROM cte LIMIT 18446744073709551615) " + alias
 	}
 	return t.name + " " + alias
 }

@@ -19,7 +19,16 @@ type Query struct {
 }
 
 // Query makes the query of a seed.
-func (s *Schema) Query(seed uint64) Query { return s.query(seed, map[uint64]bool{}) }
+func (s *Schema) Query(seed uint64) Query { return s.query(seed, map[uint64]bool{}, false) }
+
+// Restate words a query so that it means the same, but the server has to take it in
+// simple steps: it groups by sorting, and stores operands, subqueries and each reading of a CTE.
+// The names of its columns may differ.
+func (s *Schema) Restate(q Query) Query {
+	q = s.query(q.seed, q.dice.overruled, true)
+	q.SQL = strings.ReplaceAll(q.SQL, "SELECT ", "SELECT SQL_BIG_RESULT ")
+	return q
+}
 
 // Shrink simplifies a query for as long as it still fails.
 func (s *Schema) Shrink(q Query, fails func(Query) bool) Query {
@@ -31,7 +40,7 @@ func (s *Schema) Shrink(q Query, fails func(Query) bool) Query {
 		}
 		overruled := maps.Clone(q.dice.overruled)
 		tried[q.dice.thrown[i]], overruled[q.dice.thrown[i]] = true, true
-		if simpler := s.query(q.seed, overruled); len(simpler.SQL) < len(q.SQL) && fails(simpler) {
+		if simpler := s.query(q.seed, overruled, false); len(simpler.SQL) < len(q.SQL) && fails(simpler) {
 			q = simpler
 		}
 	}
@@ -40,10 +49,11 @@ func (s *Schema) Shrink(q Query, fails func(Query) bool) Query {
 // A writer writes one query.
 type writer struct {
 	*dice
-	tables  []table // with the CTEs in sight
-	mariaDB bool
-	names   int
-	depth   int // of queries
+	tables   []table // with the CTEs in sight
+	mariaDB  bool
+	restated bool
+	names    int
+	depth    int // of queries
 }
 
 // Literals that may become arguments are written between braces.
@@ -51,8 +61,8 @@ var braced = regexp.MustCompile(`\{[^}]*\}`)
 
 func withoutBraces(sql string) string { return strings.NewReplacer("{", "", "}", "").Replace(sql) }
 
-func (s *Schema) query(seed uint64, overruled map[uint64]bool) Query {
-	w := &writer{dice: &dice{source: rand.NewPCG(seed, 1), overruled: overruled}, tables: s.tables, mariaDB: s.mariaDB}
+func (s *Schema) query(seed uint64, overruled map[uint64]bool, restated bool) Query {
+	w := &writer{dice: &dice{source: rand.NewPCG(seed, 1), overruled: overruled}, tables: s.tables, mariaDB: s.mariaDB, restated: restated}
 	q, withArgs := Query{seed: seed, dice: w.dice}, w.oneIn(2)
 	with := w.with()
 	sql, _ := w.query(nil, wanted{})
@@ -120,6 +130,9 @@ func (w *writer) query(outer *scope, want wanted) (string, []value) {
 		}
 	}
 	sql, columns := w.block(outer, want)
+	if !want.named {
+		sql = w.stored(sql, len(want.kinds))
+	}
 	sql = "(" + sql + ")"
 	operators := []string{" UNION ALL ", " UNION ", " EXCEPT ", " INTERSECT "}
 	if want.quantified { // MySQL itself gets IN wrong over the other two
@@ -127,12 +140,20 @@ func (w *writer) query(outer *scope, want wanted) (string, []value) {
 	}
 	for range 1 + w.below(2) {
 		operand, _ := w.query(outer, want)
-		sql += pick(w.dice, operators...) + "(" + operand + ")"
+		sql += pick(w.dice, operators...) + "(" + w.stored(operand, len(want.kinds)) + ")"
 	}
 	if !want.quantified && w.oneIn(2) {
 		sql += " ORDER BY " + strings.Join(w.tieBreakers(columns), ", ") + w.limit()
 	}
 	return sql, columns
+}
+
+// stored is the query, and in a restatement for MySQL a derived table of it.
+func (w *writer) stored(sql string, columns int) string {
+	if !w.restated || w.mariaDB {
+		return sql
+	}
+	return "SELECT * FROM (" + sql + ") rows_of (" + strings.Join([]string{"c1", "c2"}[:columns], ", ") + ")"
 }
 
 // tieBreakers orders rows by all that they show.

@@ -273,6 +273,6 @@ func TestRecover(t *testing.T) {
 	client.Close()
 
 	s.expect("", words("status"), "Unresolved transactions (", "  b            home        '")
-	s.expect("", words("recover"), "Resolved\n", "  b            home        '")
+	s.expect("", words("recover"), "Resolved\n", "  committed  b            home        '")
 	s.expect("", words("check", "regions"), "ok (read 2 rows in 2 copies)")
 }

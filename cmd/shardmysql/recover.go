@@ -46,7 +46,11 @@ clients are left alone; if one remains, the exit code is 1.`,
 func printRecovery(w io.Writer, r *admin.Recovery) {
 	if len(r.Resolved) > 0 {
 		fmt.Fprintln(w, "Resolved")
-		printBranches(w, r.Resolved)
+		rows := [][]string{{"outcome", "prepared in", "decided in", "XID"}}
+		for _, b := range r.Resolved {
+			rows = append(rows, []string{b.Outcome, b.Database, b.DecidedBy, b.XID})
+		}
+		printColumns(w, "llll", rows)
 	}
 	if len(r.Remaining) > 0 {
 		fmt.Fprintln(w, "Still unresolved, since the client is at work or a server did not answer")

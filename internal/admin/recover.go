@@ -16,9 +16,16 @@ type Branch struct {
 	XID       string `json:"xid"`
 }
 
+// A Resolution is a branch that is no longer prepared.
+type Resolution struct {
+	Branch
+	// Outcome is "committed", "rolled back", or "ended by another client".
+	Outcome string `json:"outcome"`
+}
+
 // Recovery is what became of the branches that were prepared when it began.
 type Recovery struct {
-	Resolved []Branch `json:"resolved"`
+	Resolved []Resolution `json:"resolved"`
 	// Remaining have a client that is still at work, or met one of the Errors.
 	Remaining []Branch `json:"remaining"`
 	Errors    []string `json:"errors"`
@@ -29,16 +36,21 @@ func Recover(ctx context.Context, e *engine.Engine) (*Recovery, error) {
 	before, beforeErr := unresolved(ctx, e)
 	limited, cancel := context.WithTimeout(ctx, xa.Timeout)
 	defer cancel()
-	recoverErr := e.Cluster().Recover(limited)
+	committed, recoverErr := e.Cluster().Resolve(limited)
 	after, afterErr := unresolved(ctx, e)
-	r := &Recovery{Resolved: []Branch{}, Remaining: []Branch{}, Errors: messages(errors.Join(beforeErr, recoverErr, afterErr))}
+	r := &Recovery{Resolved: []Resolution{}, Remaining: []Branch{}, Errors: messages(errors.Join(beforeErr, recoverErr, afterErr))}
 	// A server that failed on the way would make its branches seem gone.
 	unsure := len(messages(errors.Join(beforeErr, afterErr))) > len(messages(beforeErr))
 	for _, b := range before {
-		if unsure || slices.Contains(after, b) {
+		switch commit, finished := committed[b.XID]; {
+		case commit:
+			r.Resolved = append(r.Resolved, Resolution{b, "committed"})
+		case finished:
+			r.Resolved = append(r.Resolved, Resolution{b, "rolled back"})
+		case unsure || slices.Contains(after, b):
 			r.Remaining = append(r.Remaining, b)
-		} else {
-			r.Resolved = append(r.Resolved, b)
+		default:
+			r.Resolved = append(r.Resolved, Resolution{b, "ended by another client"})
 		}
 	}
 	return r, ctx.Err()

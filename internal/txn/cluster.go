@@ -245,6 +245,11 @@ func (cl *Cluster) Unresolved(ctx context.Context) ([]xa.Branch, error) {
 // Recover finishes, now, the branches that dead clients left prepared.
 func (cl *Cluster) Recover(ctx context.Context) error { return cl.coordinator.Recover(ctx) }
 
+// Resolve is Recover, and tells of each branch that it finished, by XID, whether it was committed.
+func (cl *Cluster) Resolve(ctx context.Context) (committed map[string]bool, err error) {
+	return cl.coordinator.Resolve(ctx)
+}
+
 // Close stops recovery and closes the Cluster's own connections.
 func (cl *Cluster) Close() error {
 	cl.mu.Lock()

@@ -92,13 +92,16 @@ func (v survey) ours() []xid {
 	})
 }
 
-// settle finishes the given branches, except those of live clients.
-func (v survey) settle(ctx context.Context, branches []xid) error {
+// settle finishes the given branches, except those of live clients. It tells
+// of each that it finished, by XID, whether it was committed.
+func (v survey) settle(ctx context.Context, branches []xid) (map[string]bool, error) {
+	var mu sync.Mutex
+	committed := map[string]bool{}
 	bySite := map[*site][]xid{}
 	for _, x := range branches {
 		bySite[v.prepared[x]] = append(bySite[v.prepared[x]], x)
 	}
-	return each(slices.Collect(maps.Keys(bySite)), func(s *site) error {
+	err := each(slices.Collect(maps.Keys(bySite)), func(s *site) error {
 		outcomes := map[xid]bool{}
 		unreachable := map[*site]error{}
 		// step spares a server that has failed, so that its timeouts do not add up.
@@ -130,10 +133,15 @@ func (v survey) settle(ctx context.Context, branches []xid) error {
 			time.Sleep(detachPause)
 		}
 		for x, commit := range outcomes {
-			step(s, func(ctx context.Context) error { return s.finish(ctx, x, commit) })
+			if step(s, func(ctx context.Context) error { return s.finish(ctx, x, commit) }) {
+				mu.Lock()
+				committed[x.sql()] = commit
+				mu.Unlock()
+			}
 		}
 		return errors.Join(slices.Collect(maps.Values(unreachable))...)
 	})
+	return committed, err
 }
 
 // Unresolved lists the application's prepared branches, including those of
@@ -150,8 +158,15 @@ func (co *Coordinator) Unresolved(ctx context.Context) ([]Branch, error) {
 
 // Recover finishes the branches that dead clients left prepared.
 func (co *Coordinator) Recover(ctx context.Context) error {
+	_, err := co.Resolve(ctx)
+	return err
+}
+
+// Resolve is Recover, and tells of each branch that it finished, by XID, whether it was committed.
+func (co *Coordinator) Resolve(ctx context.Context) (committed map[string]bool, err error) {
 	v := co.survey(ctx)
-	return errors.Join(v.err, v.settle(ctx, v.ours()))
+	committed, err = v.settle(ctx, v.ours())
+	return committed, errors.Join(v.err, err)
 }
 
 // Watch recovers, and removes spent decisions, until ctx ends. What fails is
@@ -171,7 +186,7 @@ func (co *Coordinator) Watch(ctx context.Context) {
 		v := co.survey(step)
 		cancel()
 		// A branch seen for the first time most likely has a client about to finish it.
-		_ = v.settle(ctx, slices.DeleteFunc(v.ours(), func(x xid) bool { return last.prepared[x] == nil }))
+		_, _ = v.settle(ctx, slices.DeleteFunc(v.ours(), func(x xid) bool { return last.prepared[x] == nil }))
 		spent = v.sweep(ctx, decisions, spent)
 		last = v
 		select {

@@ -30,6 +30,11 @@ func TestReadsAvoidServerBugs(t *testing.T) {
 			lateral: true,
 		},
 		{
+			query:   "SELECT p.id FROM parts p JOIN LATERAL (SELECT n.id FROM notes n WHERE n.k = p.qty ORDER BY n.id LIMIT 1) l ORDER BY p.id LIMIT 2",
+			same:    "SELECT id FROM parts WHERE qty IN (SELECT k FROM notes) ORDER BY id LIMIT 2",
+			lateral: true,
+		},
+		{
 			query: "SELECT id, (SELECT SUM(DISTINCT n.parent) FROM notes n WHERE n.k = p.k HAVING MIN(n.tag) IS NULL) FROM parts p",
 			same:  "SELECT id, NULL FROM parts",
 		},

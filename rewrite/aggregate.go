@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,8 +31,9 @@ func (g *gatherer) pushGrouping(b *block, s *plan.Source, alias string) (partial
 		return nil, nil
 	}
 	// MySQL can lose the value of an expression over aggregates, such as our
-	// totals, when it sorts groups on their way into a set operation.
-	if len(b.group) > 0 && len(b.order) > 0 && g.isOperand(b) {
+	// totals, when it sorts groups on their way into a set operation, or
+	// has them pass a window and then DISTINCT.
+	if len(b.group) > 0 && (len(b.order) > 0 && g.isOperand(b) || b.distinct && b.windowed()) {
 		return nil, nil
 	}
 	for _, t := range terms {
@@ -156,10 +158,15 @@ func (g *gatherer) exact(name string, args token.Span, columns []*column) bool {
 			return false
 		}
 	}
+	charset := ""
 	return !slices.ContainsFunc(columns, func(c *column) bool {
 		def := c.def()
 		if def == nil {
 			return false
+		}
+		// When MySQL groups in a temporary table, it can convert mixed text twice.
+		if charset = cmp.Or(charset, def.Charset); def.Charset != "" && def.Charset != charset {
+			return true
 		}
 		switch def.Class() {
 		case schema.Integer, schema.Decimal:

@@ -183,7 +183,7 @@ func (b *block) windowed() bool { return b.any(func(e *expr) bool { return len(e
 // mergeable reports whether, under IN, MySQL may read the block's table in the
 // block's stead. There it drops a GROUP BY that no aggregate or HAVING needs.
 func (b *block) mergeable() bool {
-	groups := len(b.group) > 0 && (b.clauses[havingClause].Len() > 0 || b.any(func(e *expr) bool { return len(e.aggregates) > 0 }))
+	groups := len(b.group) > 0 && b.clauses[havingClause].Len() > 0 || b.any(func(e *expr) bool { return len(e.aggregates) > 0 })
 	return !groups && b.limit == nil && !b.windowed()
 }
 

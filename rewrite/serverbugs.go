@@ -82,22 +82,20 @@ func (g *gatherer) dropIdleWindows() {
 	}
 }
 
-// forbidNestedSemijoins keeps the subqueries in an outer join's ON as they are. As
-// semijoins over derived tables, MySQL can leave their duplicates in.
+// forbidNestedSemijoins keeps the subqueries inside an outer join as they are. As
+// semijoins over derived tables, MySQL can leave their duplicates in, or crash.
 func (g *gatherer) forbidNestedSemijoins() {
-	for _, b := range g.blocks {
-		if g.Mode.MariaDB || !slices.ContainsFunc(b.tables, func(t *table) bool { _, nullable := b.from.supplies(t); return nullable }) {
-			continue
+	var joins []token.Span
+	for _, t := range g.tables {
+		if _, nullable := t.block.from.supplies(t); nullable && !g.Mode.MariaDB {
+			if joins = append(joins, t.block.clauses[fromClause]); t.cte != nil {
+				joins = append(joins, t.cte.Span)
+			}
 		}
-		for _, c := range b.conjuncts {
-			if c.expr == nil || !b.clauses[fromClause].Contains(c.From) {
-				continue
-			}
-			for _, q := range c.subqueries {
-				if q.block != nil {
-					g.final.replace(one(q.block.From), plan.SQL("SELECT /*+ NO_SEMIJOIN() */"))
-				}
-			}
+	}
+	for _, b := range g.blocks {
+		if b.subquery && slices.ContainsFunc(joins, func(span token.Span) bool { return span.Contains(b.From) }) {
+			g.final.replace(one(b.From), plan.SQL("SELECT /*+ NO_SEMIJOIN() */"))
 		}
 	}
 }
@@ -154,14 +152,14 @@ func (u *unit) joinsAgain(c *column) bool {
 
 // steadyLaterals mends the block's LATERAL tables.
 func (g *gatherer) steadyLaterals(b *block) {
+	if len(b.order) > 0 && b.limit != nil && slices.ContainsFunc(b.tables, func(t *table) bool { return g.Is(t.From, "LATERAL") && !g.sent[t.From] }) {
+		// MySQL would sort the first table and cut it before the join, unless a key is of no table.
+		g.extend(b.clauses[orderClause], "", ", RAND() * 0")
+	}
 	for _, t := range b.tables {
 		inner := t.outputs.block
 		if !g.Is(t.From, "LATERAL") || inner == nil || g.sent[t.From] {
 			continue
-		}
-		// Grouping in a temporary table can fail with a duplicate key the second time.
-		if len(inner.group) > 0 && len(inner.items) > 0 && g.Find(inner.Span, "SQL_SMALL_RESULT") == inner.To {
-			g.extend(inner.items[0].Span, "SQL_BIG_RESULT ", "")
 		}
 		// Merged into an outer join, it would show outer columns in the rows that should be NULL.
 		if _, nullable := b.from.supplies(t); nullable && inner.clauses[limitClause].Len()+inner.clauses[lockClause].Len() == 0 &&

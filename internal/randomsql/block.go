@@ -217,6 +217,11 @@ func (w *writer) aggregate(sc *scope, k kind) value {
 	default:
 		return w.extreme(sc, k)
 	}
+	if w.restated && strings.HasPrefix(sql, "COUNT(DISTINCT") {
+		sql = "IF(COUNT(*) = 0, 0, " + sql + ")"
+	} else if w.restated && strings.Contains(sql, "(DISTINCT") {
+		sql = "IF(COUNT(*) = 0, NULL, " + sql + ")"
+	}
 	return value{sql: sql, kind: k}
 }
 

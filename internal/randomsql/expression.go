@@ -117,7 +117,7 @@ func (w *writer) subqueryCondition(sc *scope) string {
 	left := w.column(sc, k, false).sql
 	subquery := func(kinds ...kind) string {
 		sql, _ := w.query(sc, wanted{kinds: kinds, quantified: true})
-		return "(" + w.stored(sql, len(kinds)) + ")"
+		return "(" + sql + ")"
 	}
 	switch w.below(6) {
 	case 0, 1:

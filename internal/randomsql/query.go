@@ -22,8 +22,8 @@ type Query struct {
 func (s *Schema) Query(seed uint64) Query { return s.query(seed, map[uint64]bool{}, false) }
 
 // Restate words a query so that it means the same, but the server has to take it in
-// simple steps: it groups by sorting, and stores operands, subqueries and each reading of a CTE.
-// The names of its columns may differ.
+// simple steps: it groups by sorting, stores operands and each reading of a CTE, and
+// keeps DISTINCT aggregates from empty groups. The names of its columns may differ.
 func (s *Schema) Restate(q Query) Query {
 	q = s.query(q.seed, q.dice.overruled, true)
 	q.SQL = strings.ReplaceAll(q.SQL, "SELECT ", "SELECT SQL_BIG_RESULT ")

@@ -123,7 +123,7 @@ func (j *judge) compare(q randomsql.Query) mysqltest.Outcome {
 			outcome.Verdict = disproved
 		case j.anotherPlanAgrees(q, want, got):
 			outcome.Verdict = unstable
-		case want.rows == "error 1022": // a duplicate key in a temporary table of its own
+		case want.rows == "error 1022", want.rows == "error 1030": // about a temporary table of its own
 			outcome.Verdict = fatal
 		}
 	}

@@ -35,6 +35,11 @@ func TestReadsAvoidServerBugs(t *testing.T) {
 			lateral: true,
 		},
 		{
+			query:   "SELECT n.id, l.c FROM notes n JOIN LATERAL (SELECT COUNT(*) AS c FROM parts p WHERE p.k = n.k GROUP BY p.qty + p.qty) l",
+			same:    "SELECT n.id, COUNT(*) FROM notes n JOIN parts p ON p.k = n.k GROUP BY n.id, p.qty",
+			lateral: true,
+		},
+		{
 			query: "SELECT id, (SELECT SUM(DISTINCT n.parent) FROM notes n WHERE n.k = p.k HAVING MIN(n.tag) IS NULL) FROM parts p",
 			same:  "SELECT id, NULL FROM parts",
 		},

@@ -26,6 +26,7 @@ func (g *gatherer) finish(q *query) {
 		}
 		g.hideNullSafeKeys(b)
 		g.steadyLaterals(b)
+		g.sortLateralGroups(b)
 		g.finishDistinctAggregates(b)
 		g.keepNamesOf(b, g.final)
 		if g.filtersAfterDistinct(b) {
@@ -166,6 +167,20 @@ func (g *gatherer) steadyLaterals(b *block) {
 			slices.ContainsFunc(inner.items, func(it *item) bool { return !g.selfContained(it.Span, inner.Span) }) {
 			g.extend(inner.Span, "", noLimit)
 		}
+	}
+}
+
+// sortLateralGroups has a LATERAL table group by sorting, as a DISTINCT aggregate
+// requires. In a temporary table, MySQL groups by an expression rightly only once.
+func (g *gatherer) sortLateralGroups(b *block) {
+	if !g.Is(b.From-2, "LATERAL") || b.rollup || !slices.ContainsFunc(b.group, func(key sortKey) bool { return key.column().def() == nil }) {
+		return
+	}
+	const always = "COUNT(DISTINCT 1) >= 0"
+	if having := b.clauses.body(havingClause); having.Len() > 0 {
+		g.extend(having, always+" AND (", ")")
+	} else {
+		g.extend(b.clauses[groupClause], "", " HAVING "+always)
 	}
 }
 

@@ -90,7 +90,7 @@ func (r *read) run() (*merge.Rows, error) {
 // first part of the template that is asked about.
 func learn[T any](s *plan.Select, key *plan.Part, ask func() (T, error)) (T, error) {
 	if known, ok := s.Learned.Load(key); ok {
-		return known.(T), nil //nolint:errcheck // one key has one type
+		return known.(T), nil // one key has one type
 	}
 	value, err := ask()
 	if err == nil && !s.Varies {

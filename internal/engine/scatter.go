@@ -86,7 +86,7 @@ func (s *scatter) unions(order *sorting, limit window, perShard uint64) (merge.T
 		_ = merge.CloseAll(sources) // the first error is the cause
 		return nil, nil, err
 	}
-	first := sources[0].(merge.Typed) //nolint:errcheck // just opened
+	first := sources[0].(merge.Typed) // just opened
 	source := merge.Interleave(sources)
 	if several {
 		if len(order.keys) > 0 {

@@ -83,9 +83,20 @@ func (u *unit) predicted(a assignment, list []assignment, edits splice) (plan.Te
 			return nil, refusal.New(t.def.Name, "the value for "+a.target.name+" reads "+c.name+", which the same statement assigns before it",
 				"assign "+a.target.name+" first, or repeat the expression")
 		}
-		own.replace(c.Span, asColumn(c.def(), value))
+		own.replace(c.Span, asColumn(c.def(), value, u.Mode))
 	}
-	return u.render(a.value.Span, own).Wrap("(", ")"), nil
+	return a.carried(u.render(a.value.Span, own)), nil
+}
+
+// carried is the assignment's value in the form that can pass through the client.
+// A number column takes the number of an ENUM or a DATE, and the client gets its text.
+func (a assignment) carried(value plan.Template) plan.Template {
+	if c, to := a.value.column(), a.target.def(); c != nil && c.def() != nil && to != nil && to.TakesNumber() {
+		if c.def().Class() == schema.Enum || c.def().DataType == "date" {
+			return value.Wrap("(", " + 0)")
+		}
+	}
+	return value.Wrap("(", ")")
 }
 
 // omitted is the literal for a column's constant default.

@@ -94,14 +94,14 @@ func (c *change) target(t *table, locked splice) (*plan.Target, []plan.Template,
 		}
 		if watched < 0 || changes[a.target.def()] != a {
 			// In an UPDATE of several tables, the order of the assignments is not defined.
-			value := c.render(a.value.Span, locked)
+			value := a.carried(c.render(a.value.Span, locked))
 			if len(c.block.tables) == 1 {
 				if value, err = c.predicted(a, c.assignments, locked); err != nil {
 					return nil, nil, err
 				}
 			}
 			watched, items = len(items), append(items, value)
-			target.Cells++
+			target.Cells = append(target.Cells, a.target.def())
 		}
 		list = append(list, plan.Gap(plan.Cell, watched).Wrap(token.QuoteName(a.target.name)+" = ", ""))
 	}

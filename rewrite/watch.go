@@ -64,13 +64,13 @@ func (w *watcher) stored(part schema.Part) plan.Stored {
 // value computes what a column holds once the row is stored.
 func (w *watcher) value(c *schema.Column) plan.Template {
 	if c.Generated != "" {
-		return asColumn(c, w.definition(c.Generated, w.value))
+		return asColumn(c, w.definition(c.Generated, w.value), w.mode)
 	}
-	return asColumn(c, plan.Gap(plan.Cell, w.add(c)))
+	return asColumn(c, plan.Gap(plan.Cell, w.add(c)), w.mode)
 }
 
 // asColumn converts a value as storing it in the column does.
-func asColumn(c *schema.Column, sql plan.Template) plan.Template {
+func asColumn(c *schema.Column, sql plan.Template, mode token.Mode) plan.Template {
 	cast := func(format string, args ...any) plan.Template {
 		return sql.Wrap("CAST(", " AS "+fmt.Sprintf(format, args...)+")")
 	}
@@ -84,6 +84,8 @@ func asColumn(c *schema.Column, sql plan.Template) plan.Template {
 		return cast("SIGNED")
 	case class == schema.Decimal:
 		return cast("DECIMAL(%d,%d)", c.Precision, c.Scale)
+	case c.DataType == "date" && !mode.MariaDB: // storing rounds to seconds first, CAST does not
+		return cast("DATETIME").Wrap("CAST(", " AS DATE)")
 	case class == schema.Float, c.DataType == "date":
 		return cast("%s", c.DataType)
 	case class == schema.Date, class == schema.Timestamp:

@@ -41,10 +41,18 @@ func Computed(value any, typeName string) any {
 }
 
 // Converts reports whether a column stores the same for what Computed gives as
-// for the original. It does not where a type has a number besides its text.
+// for the original. It does not where a type has a number besides its text, or
+// where the text of a time would be read as a date, or the reverse.
 func Converts(typeName string, to *schema.Column) bool {
-	return !slices.Contains([]schema.Class{schema.Integer, schema.Decimal, schema.Float, schema.Bit}, to.Class()) ||
-		!slices.Contains([]string{"ENUM", "SET", "DATE", "DATETIME", "TIMESTAMP", "TIME"}, typeName)
+	switch class := to.Class(); {
+	case to.TakesNumber():
+		return !slices.Contains([]string{"ENUM", "SET", "DATE", "DATETIME", "TIMESTAMP", "TIME"}, typeName)
+	case class == schema.Date, class == schema.Timestamp:
+		return typeName != "TIME"
+	case class == schema.Time:
+		return typeName != "DATE"
+	}
+	return true
 }
 
 // Printed is the server's text for a value that the driver has parsed as a time.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -104,7 +105,12 @@ func (w *rowWriter) rows(found *buffered, from int) (rows []foundRow, to int, er
 	if w.table.Sharded() {
 		values++
 	}
-	to = values + w.Width() + w.Cells
+	to = values + w.Width() + len(w.Cells)
+	if len(found.Rows) > 0 {
+		if err := cmp.Or(convertible(found, values, w.table.Name, w.Columns), convertible(found, values+w.Width(), w.table.Name, w.Cells)); err != nil {
+			return nil, 0, err
+		}
+	}
 	seen := map[string]bool{}
 	for i, row := range found.Rows {
 		if row[from] == nil {

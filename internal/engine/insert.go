@@ -4,7 +4,6 @@ import (
 	"database/sql/driver"
 	"slices"
 
-	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
 )
@@ -146,10 +145,8 @@ func (n *insertion) evaluate() error {
 		if n.selectWidth = b.Width() - n.Extra; n.Given >= 0 && n.selectWidth != n.Given {
 			return refusal.AsServer(1136, "21S01", "Column count doesn't match value count at row 1")
 		}
-		for i, c := range n.Columns[:max(n.Given, 0)] {
-			if kind := b.ColumnTypeDatabaseTypeName(i); !carry.Converts(kind, c) {
-				return refusal.New(n.table.Name, "number column "+c.Name+" is given a value of type "+kind+", which would arrive as text", "add + 0 to that item of the SELECT")
-			}
+		if err := convertible(b, 0, n.table.Name, n.Columns[:max(n.Given, 0)]); err != nil {
+			return err
 		}
 		for row := range b.Rows {
 			n.selected, b.Rows[row] = append(n.selected, n.storable(b, row, 0, b.Width())), nil
@@ -165,6 +162,11 @@ func (n *insertion) evaluate() error {
 		}
 		values := n.storable(b, 0, 0, len(e.Inputs))
 		for i, input := range e.Inputs {
+			if input[1] < len(n.Columns) {
+				if err := convertible(b, i, n.table.Name, n.Columns[input[1]:][:1]); err != nil {
+					return err
+				}
+			}
 			if n.computed[input[0]] == nil {
 				n.computed[input[0]] = map[int]any{}
 			}

@@ -54,6 +54,18 @@ func (x *execution) leadWithHome(target *schema.Table) (err error) {
 	return err
 }
 
+// convertible refuses the items, from one on, that their columns would store
+// differently after they have passed through the client.
+func convertible(b *buffered, from int, table string, columns []*schema.Column) error {
+	for i, c := range columns {
+		if kind := b.ColumnTypeDatabaseTypeName(from + i); c != nil && !carry.Converts(kind, c) {
+			return refusal.New(table, "column "+c.Name+" is given a value of type "+kind+", which would arrive as text",
+				"CAST it to the column's type, or for a number add + 0")
+		}
+	}
+	return nil
+}
+
 // storable is computed for values that go into columns, which may be of any type.
 func (x *execution) storable(b *buffered, row, from, to int) []any {
 	values := b.computed(row, from, to)

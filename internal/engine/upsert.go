@@ -98,6 +98,9 @@ func (n *insertion) hit(row int, c claim, shard int) (outcome, error) {
 	if len(b.Rows) == 0 {
 		return outcome{}, errOvertaken
 	}
+	if err := convertible(b, 0, n.table.Name, n.Upsert.Columns); err != nil {
+		return outcome{}, err
+	}
 	found := []foundRow{n.predict(&n.Upsert.Outcome, shard, n.storable(b, 0, 0, b.Width()))}
 	if err := n.destinations(n.table, &n.Upsert.Outcome, found); err != nil {
 		return outcome{}, err

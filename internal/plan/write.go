@@ -131,13 +131,13 @@ type ByRows struct {
 }
 
 // Target is a table that ByRows writes. Its items in the query are its identity,
-// its key if it is sharded, those of Outcome, and Cells more. The Cell holes of
+// its key if it is sharded, those of Outcome, and one for each of Cells. The Cell holes of
 // Prefix count from the first of Outcome.
 type Target struct {
 	Table  *schema.Table
-	Prefix Template // the statement up to its condition, with Table hole 0
-	Suffix Template // the items of RETURNING
-	Cells  int
+	Prefix Template         // the statement up to its condition, with Table hole 0
+	Suffix Template         // the items of RETURNING
+	Cells  []*schema.Column // those that the further items go into
 	// InOrder is set if the rows can collide with each other on the way, so that
 	// they have to be written one by one.
 	InOrder bool

@@ -44,6 +44,12 @@ const (
 	Geometry
 )
 
+// TakesNumber reports whether the column stores a value's number rather than its text.
+func (c *Column) TakesNumber() bool {
+	class := c.Class()
+	return class == Integer || class == Decimal || class == Float || class == Bit || class == Year
+}
+
 // Class is the class of the column's type.
 func (c *Column) Class() Class {
 	switch c.DataType {

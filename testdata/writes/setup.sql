@@ -14,3 +14,4 @@ INSERT INTO wide (id,k,f,d,bits,raw,fixed,shape,doc,ts,dt,day,span,y,old,txt,e,s
 INSERT INTO heap VALUES (1,1), (1,1), (2,2), (3,3), (4,4)
 INSERT INTO copies (id, name) VALUES (1,'north'), (2,'south')
 INSERT INTO notes VALUES (1,10), (2,20), (3,30)
+CREATE TABLE days (id INT PRIMARY KEY, day DATE)

@@ -6,3 +6,4 @@ words:  {key: word}
 wide:   {key: k, by: mod}
 heap:   {key: k, by: mod}
 copies: {broadcast: true}
+days:   {key: day}

@@ -40,6 +40,10 @@ func TestReadsAvoidServerBugs(t *testing.T) {
 			lateral: true,
 		},
 		{
+			query: "SELECT n.id, (SELECT COUNT(*) FROM parts p WHERE p.k = n.k GROUP BY p.qty + p.qty ORDER BY 1 DESC LIMIT 1) FROM notes n",
+			same:  "SELECT n.id, (SELECT MAX(c) FROM (SELECT k, COUNT(*) AS c FROM parts GROUP BY k, qty) p WHERE p.k = n.k) FROM notes n",
+		},
+		{
 			query: "SELECT id, (SELECT SUM(DISTINCT n.parent) FROM notes n WHERE n.k = p.k HAVING MIN(n.tag) IS NULL) FROM parts p",
 			same:  "SELECT id, NULL FROM parts",
 		},

@@ -26,7 +26,7 @@ func (g *gatherer) finish(q *query) {
 		}
 		g.hideNullSafeKeys(b)
 		g.steadyLaterals(b)
-		g.sortLateralGroups(b)
+		g.sortRepeatedGroups(b)
 		g.finishDistinctAggregates(b)
 		g.keepNamesOf(b, g.final)
 		if g.filtersAfterDistinct(b) {
@@ -170,10 +170,11 @@ func (g *gatherer) steadyLaterals(b *block) {
 	}
 }
 
-// sortLateralGroups has a LATERAL table group by sorting, as a DISTINCT aggregate
-// requires. In a temporary table, MySQL groups by an expression rightly only once.
-func (g *gatherer) sortLateralGroups(b *block) {
-	if !g.Is(b.From-2, "LATERAL") || b.rollup || !slices.ContainsFunc(b.group, func(key sortKey) bool { return key.column().def() == nil }) {
+// sortRepeatedGroups has a block that runs for each outer row group by sorting, as a
+// DISTINCT aggregate requires. In a temporary table, MySQL groups by an expression rightly only once.
+func (g *gatherer) sortRepeatedGroups(b *block) {
+	if g.Mode.MariaDB || b.rollup || !slices.ContainsFunc(b.group, func(key sortKey) bool { return key.column().def() == nil }) ||
+		!g.Is(b.From-2, "LATERAL") && !g.correlated(b) {
 		return
 	}
 	const always = "COUNT(DISTINCT 1) >= 0"
@@ -182,6 +183,11 @@ func (g *gatherer) sortLateralGroups(b *block) {
 	} else {
 		g.extend(b.clauses[groupClause], "", " HAVING "+always)
 	}
+}
+
+// correlated reports whether the block surely reads a column from outside.
+func (u *unit) correlated(b *block) bool {
+	return slices.ContainsFunc(u.columnsIn(b.Span), func(c *column) bool { return c.table != nil && !b.Contains(c.table.From) })
 }
 
 // finishDistinctAggregates has HAVING evaluate the likes of COUNT(DISTINCT a) in a

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shardmysql/shardmysql/internal/catalog"
+	"github.com/shardmysql/shardmysql/internal/catalog/tabledef"
 	"github.com/shardmysql/shardmysql/internal/cutover"
 	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/token"
@@ -52,7 +53,7 @@ func (j *job) captureTriggers() (triggers []ownTrigger) {
 		turnAway(variable, "this table is being replaced by shardmysql reshard; write through the driver")
 	for _, m := range j.moves {
 		log := func(row string) string {
-			return fmt.Sprintf("INSERT INTO %s VALUES (UUID_SHORT(), %s); ", token.QuoteName(logName(m.name)), strings.Join(prefixed(row, m.primaryNames()), ", "))
+			return fmt.Sprintf("INSERT INTO %s VALUES (UUID_SHORT(), %s); ", token.QuoteName(logName(m.name)), m.logValues(prefixed(row, m.primaryNames())))
 		}
 		for _, old := range m.old {
 			add := func(moment, program string) {
@@ -62,7 +63,7 @@ func (j *job) captureTriggers() (triggers []ownTrigger) {
 			}
 			if slices.Contains(m.sources, old.Site) {
 				add("AFTER INSERT", fence+log("NEW"))
-				add("AFTER UPDATE", fence+log("NEW")+"IF "+differ(m.primaryNames())+" THEN "+log("OLD")+"END IF;")
+				add("AFTER UPDATE", fence+log("NEW")+"IF "+differ(m.def, m.primaryNames())+" THEN "+log("OLD")+"END IF;")
 				add("AFTER DELETE", fence+log("OLD"))
 			}
 			onDelete, onUpdate, _ := j.cascades(old) // checkCascades has seen the error
@@ -174,10 +175,30 @@ func prefixed(row string, columns []string) (qualified []string) {
 }
 
 // differ is true if an update changes one of the columns, if only in letter case.
-func differ(columns []string) string {
+func differ(def *tabledef.Table, columns []string) string {
 	var same []string
 	for _, column := range columns {
-		same = append(same, fmt.Sprintf("OLD.%s <=> NEW.%[1]s AND CAST(OLD.%[1]s AS BINARY) <=> CAST(NEW.%[1]s AS BINARY)", token.QuoteName(column)))
+		name := token.QuoteName(column)
+		before, after := zoneless(def, column, "OLD."+name), zoneless(def, column, "NEW."+name)
+		same = append(same, fmt.Sprintf("%s <=> %s AND CAST(%[1]s AS BINARY) <=> CAST(%[2]s AS BINARY)", before, after))
 	}
 	return "NOT (" + strings.Join(same, " AND ") + ")"
+}
+
+// zoneless takes a value of a TIMESTAMP column as seconds. A trigger would otherwise see it
+// in the writer's time zone, where two instants look alike when the clocks go back.
+func zoneless(def *tabledef.Table, column, value string) string {
+	if strings.HasPrefix(def.Column(column).Type, "timestamp") {
+		return "UNIX_TIMESTAMP(" + value + ")"
+	}
+	return value
+}
+
+// logValues lists the values of a primary key as the log has them.
+func (m *move) logValues(values []string) string {
+	var list []string
+	for i, column := range m.primaryNames() {
+		list = append(list, zoneless(m.def, column, values[i]))
+	}
+	return strings.Join(list, ", ")
 }

@@ -61,7 +61,7 @@ func (p *plan) follow(parent cascade) (program string, err error) {
 					return "", err
 				}
 				if deeper = next.log(m, deeper != "") + deeper; deeper != "" && parent.path == nil && parent.assigned != nil {
-					deeper = "IF " + differ(k.ParentColumns) + " THEN " + deeper + "END IF; "
+					deeper = "IF " + differ(parent.table.def, k.ParentColumns) + " THEN " + deeper + "END IF; "
 				}
 				program += deeper
 			}
@@ -111,7 +111,7 @@ func (c cascade) log(m *move, parents bool) (program string) {
 	for i, column := range m.primaryNames() {
 		after[i] = cmp.Or(c.assigned[strings.ToLower(column)], after[i])
 	}
-	for _, columns := range slices.Compact([]string{strings.Join(before, ", "), strings.Join(after, ", ")}) {
+	for _, columns := range slices.Compact([]string{m.logValues(before), m.logValues(after)}) {
 		program += fmt.Sprintf("INSERT INTO %s SELECT UUID_SHORT(), %s FROM %s WHERE %s %s; ", tabledef.Qualified(c.table.Name, logName(m.name)),
 			columns, strings.Join(c.from, " STRAIGHT_JOIN "), strings.Join(c.where, " AND "), lock)
 	}

@@ -30,6 +30,9 @@ func (p *plan) checkOld(ctx context.Context, e *catalog.Editor, m *move) error {
 		return refusal.New(m.name, "its trigger "+m.triggers[0].name+" can pass only to a sharded table",
 			"drop the trigger and create it again afterwards, or give the table a key and shards: 1")
 	}
+	if err := p.checkPrinted(ctx, e.Home, m); err != nil {
+		return err
+	}
 	if m.from == nil {
 		return checkPrograms(ctx, e.Home, p.from.PlainSite(m.name), m.to != nil)
 	}
@@ -233,6 +236,11 @@ func (j *job) checkUnchanged(ctx context.Context) error {
 			if def.Body() != old.def.Body() {
 				return errChanged(m.name)
 			}
+		}
+		if now, err := j.storage(ctx, m); err != nil {
+			return err
+		} else if !slices.Equal(now, m.compared) {
+			return refusal.New(m.name, "it was truncated or rebuilt during the reshard, so nothing was switched", "run with --abort, then start again")
 		}
 	}
 	missing, err := j.missing(ctx, j.captureTriggers())

@@ -31,7 +31,9 @@ func (m *move) createLog(d *database) string {
 	columns := []string{logEntry + " BIGINT UNSIGNED NOT NULL PRIMARY KEY"}
 	for _, c := range m.codec.primary {
 		column := c.Quoted() + " " + c.ColumnType
-		if c.Collation != "" {
+		if c.DataType == "timestamp" {
+			column = c.Quoted() + " DECIMAL(17,6)"
+		} else if c.Collation != "" {
 			column += " CHARACTER SET " + c.Charset + " COLLATE " + c.Collation
 		}
 		columns = append(columns, column+" NULL")
@@ -86,7 +88,11 @@ func (j *job) replay(ctx context.Context, deadline time.Time) (entries int, stuc
 func (m *move) readLog(ctx context.Context, d *database, after string) (numbers []string, keys []key, err error) {
 	list := []string{"CAST(" + logEntry + " AS BINARY)"}
 	for _, c := range m.codec.primary {
-		list = append(list, readColumn(c))
+		if c.DataType == "timestamp" {
+			list = append(list, fmt.Sprintf("IF(%s > 0, CAST(FROM_UNIXTIME(%[1]s) AS CHAR), '0000-00-00 00:00:00')", c.Quoted()))
+		} else {
+			list = append(list, readColumn(c))
+		}
 	}
 	query := fmt.Sprintf("SELECT %s FROM %s WHERE %s > %s ORDER BY %[3]s LIMIT %[5]d", strings.Join(list, ", "), d.sql(logName(m.name)), logEntry, after, logBatch)
 	err = d.reader.each(ctx, backend.Call{SQL: query, Prepared: true}, func(row []driver.Value) error {

@@ -81,6 +81,8 @@ type move struct {
 	sources []catalog.Site // those of them that are read
 	targets []catalog.Site
 	codec   *codec
+
+	compared []string // the storage of the sources when they were compared
 }
 
 type oldTable struct {

@@ -219,3 +219,56 @@ func TestNoLoginIsRecorded(t *testing.T) {
 		t.Errorf("home has %s", text)
 	}
 }
+
+func TestTruncateAfterTheComparison(t *testing.T) {
+	s := newShop(t, "", "CREATE TABLE `thé-t` (id BIGINT PRIMARY KEY)", "INSERT INTO `thé-t` VALUES (1), (2)")
+	s.beforeSaying = func(step string) {
+		if step == "Switching" {
+			s.exec(s.physical("home"), "TRUNCATE `thé-t`")
+		}
+	}
+	s.refused(s.reshard("thé-t: {key: id, shards: 2}"), "truncated")
+	s.equal("rows", s.rows(s.app, "SELECT * FROM `thé-t`"), nil)
+}
+
+func TestSequenceSkipsDeletedIDs(t *testing.T) {
+	s := newShop(t, "", createOrders, someOrders(), "DELETE FROM orders WHERE id > 57")
+	s.must(s.reshard("orders: {key: user_id, shards: 2, id: sequence}"))
+	s.both("INSERT INTO orders (user_id) VALUES (1)")
+	s.same(allOrders)
+}
+
+func TestInexactCopiesAreRefused(t *testing.T) {
+	s := newShop(t, "", "CREATE TABLE moods (id BIGINT PRIMARY KEY, mood ENUM('a', '😀')) CHARSET utf8mb4",
+		"CREATE TABLE rates (id BIGINT PRIMARY KEY, exact FLOAT DEFAULT 0.1, rate FLOAT DEFAULT 1.2345678)")
+	s.refused(s.reshard("moods: {key: id, shards: 2}"), "column mood")
+	s.refused(s.reshard("rates: {key: id, shards: 2}"), "column rate")
+	if mysqltest.Shared(t, 0).MariaDB() {
+		return // the other two are MySQL's own
+	}
+	s.app.SetMaxOpenConns(1)
+	s.exec(s.app, "CREATE TABLE notes (id BIGINT PRIMARY KEY, note TEXT DEFAULT ('😀'))", "SET time_zone = '+05:30'",
+		"CREATE TABLE visits (id BIGINT PRIMARY KEY, at TIMESTAMP NULL, day DATE AS (DATE(at)) STORED)", "INSERT INTO visits (id, at) VALUES (1, '2024-01-02 01:00:00')")
+	s.refused(s.reshard("notes: {key: id, shards: 2}"), "column note")
+	s.refused(s.reshard("visits: {key: id, shards: 2}"), "nothing was switched")
+}
+
+func TestTimestampKeysWhenClocksGoBack(t *testing.T) {
+	s := newShop(t, "")
+	s.app.SetMaxOpenConns(1)
+	s.oracle.SetMaxOpenConns(1)
+	// In this zone, 00:30 and 01:30 UTC of 2024-10-27 are both 02:30.
+	s.exec(s.oracle, "REPLACE INTO mysql.time_zone VALUES (9001, 'N')", "REPLACE INTO mysql.time_zone_name VALUES ('Fold', 9001)",
+		"REPLACE INTO mysql.time_zone_transition_type VALUES (9001, 0, 3600, 0, 'W'), (9001, 1, 7200, 1, 'S')",
+		"REPLACE INTO mysql.time_zone_transition VALUES (9001, 1711846800, 1), (9001, 1729990800, 0)")
+	s.both("SET time_zone = '+00:00', sql_mode = ''", "CREATE TABLE ticks (k INT, at TIMESTAMP(3) NOT NULL DEFAULT 0, n INT, PRIMARY KEY (k, at))",
+		"INSERT INTO ticks VALUES (1, '2024-10-27 01:30:00.5', 0), (2, '2024-10-27 01:30:00', 0), (3, '2024-10-27 01:30:00', 0), (4, 0, 0)")
+	s.beforeSaying = func(step string) {
+		if step == "Switching" {
+			s.both("SET time_zone = 'Fold'", "UPDATE ticks SET n = 1 WHERE k IN (1, 4)", "DELETE FROM ticks WHERE k = 2",
+				"UPDATE ticks SET at = '2024-10-27 02:30:00' WHERE k = 3", "SET time_zone = '+00:00'")
+		}
+	}
+	s.must(s.reshard("ticks: {key: k, shards: 2}"))
+	s.same("SELECT * FROM ticks")
+}

@@ -3,6 +3,8 @@ package reshard
 import (
 	"cmp"
 	"context"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +15,9 @@ import (
 
 	"github.com/shardmysql/shardmysql/internal/catalog"
 	"github.com/shardmysql/shardmysql/internal/cutover"
+	"github.com/shardmysql/shardmysql/internal/ids"
+	"github.com/shardmysql/shardmysql/internal/layout"
+	"github.com/shardmysql/shardmysql/internal/token"
 	"github.com/shardmysql/shardmysql/router"
 )
 
@@ -194,11 +199,11 @@ func (j *job) nextState(mark int64) *cutover.State {
 	return &next
 }
 
-// carryCounters keeps a table whose IDs the server makes from giving out again
-// those of its last rows, if they were deleted.
+// carryCounters keeps a table whose IDs are counted from giving out again those of
+// its last rows, if they were deleted.
 func (j *job) carryCounters(ctx context.Context) error {
 	for _, m := range j.moves {
-		if m.table.ID != nil {
+		if m.table.ID != nil && !j.counted(m.to) {
 			continue
 		}
 		highest := new(big.Int)
@@ -211,6 +216,12 @@ func (j *job) carryCounters(ctx context.Context) error {
 				highest = n
 			}
 		}
+		if m.table.ID != nil {
+			if err := j.advanceSequence(ctx, m, highest); err != nil {
+				return err
+			}
+			continue
+		}
 		for _, target := range m.targets {
 			if highest.Sign() > 0 {
 				if err := j.of(target).admin.exec(ctx, "ALTER TABLE "+staged(target).SQL()+" AUTO_INCREMENT = "+highest.String()); err != nil {
@@ -220,4 +231,36 @@ func (j *job) carryCounters(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (j *job) counted(t *layout.Table) bool {
+	return t != nil && cmp.Or(j.to.Layout().IDs[t.ID].Type, t.ID) == "sequence"
+}
+
+// advanceSequence uses up the last ID that the old tables gave out, unless a row still
+// has it: by itself a sequence goes on after the highest row.
+func (j *job) advanceSequence(ctx context.Context, m *move, next *big.Int) error {
+	if !next.IsInt64() || next.Int64() < 2 {
+		return nil
+	}
+	last := next.Int64() - 1
+	for _, source := range m.sources {
+		found, err := j.of(source).admin.value(ctx, fmt.Sprintf("SELECT 1 FROM %s WHERE %s >= %d LIMIT 1", source.SQL(), m.table.ID.Quoted(), last))
+		if err != nil || found != "" {
+			return err
+		}
+	}
+	generators := ids.NewSet(j.from.cluster.DB(0), j.to.Layout().IDs)
+	sequence, err := generators.For(ids.Target{
+		Table: m.name, Scheme: m.to.ID, Shards: len(m.sources), Column: ids.Column{Name: m.table.ID.Name, DataType: "bigint"},
+		Place: func(shard int) (*sql.DB, string, string) {
+			source := m.sources[shard]
+			return j.from.cluster.DB(source.Server), token.QuoteName(source.Name), token.QuoteName(source.Table)
+		},
+	})
+	if err == nil {
+		sequence.Observe(last - 1)
+		_, err = sequence.Fill(ctx, make([]driver.Value, 1), nil)
+	}
+	return errors.Join(err, generators.Close())
 }

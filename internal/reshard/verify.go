@@ -43,7 +43,12 @@ func (t *tally) String() string { return fmt.Sprintf("%s rows with checksum %s",
 // tallyQuery is computed by the servers from what they store, and so shares no step with the copy.
 func (m *move) tallyQuery(table string) string {
 	var parts []string
-	for _, c := range m.codec.stored {
+	for _, column := range m.table.Columns {
+		// A stored generated value is computed anew, and may depend on the session that wrote its row.
+		if column.Generated != "" && !strings.Contains(m.def.Column(column.Name).SQL, ") STORED") {
+			continue
+		}
+		c := carried(column)
 		part := c.Quoted()
 		switch c.Class() {
 		case schema.Integer, schema.Decimal, schema.Year, schema.Date, schema.Timestamp, schema.Time:
@@ -66,6 +71,12 @@ func (m *move) tallyQuery(table string) string {
 func (j *job) verify(ctx context.Context) error {
 	onReaders := func(statement string) error {
 		return j.eachHost(func(h *host) error { return h.reader.exec(ctx, statement) })
+	}
+	for _, m := range j.moves {
+		var err error
+		if m.compared, err = j.storage(ctx, m); err != nil {
+			return err
+		}
 	}
 	// The snapshots of two servers can each have a row that is moving between them.
 	for tries := 10; ; tries-- {
@@ -123,7 +134,7 @@ func (j *job) compare(ctx context.Context, m *move) error {
 	for _, sum := range copies {
 		if sum.String() != old.String() {
 			return refusal.New(m.name, fmt.Sprintf("the old tables have %s and the new ones %s, so nothing was switched", &old, sum),
-				"look for duplicate keys with shardmysql check, and for a TRUNCATE during the run; then run with --abort and start again")
+				"look for duplicate keys with shardmysql check, for a TRUNCATE during the run, and for a stored generated column that depends on the time zone; then run with --abort and start again")
 		}
 	}
 	j.Say(fmt.Sprintf("%s: %s on both sides", m.name, &old))

@@ -17,14 +17,21 @@ var beyondUTF8MB3 = regexp.MustCompile(`^(utf8mb4|utf16|utf32|gb18030)`)
 
 // checkPrinted refuses a table that its printed definition, from which the new ones are made, may not describe exactly.
 func (p *plan) checkPrinted(ctx context.Context, home *catalog.Session, m *move) error {
+	garbled := func(what string) error {
+		return refusal.New(m.name, "the server prints "+what+" with ????, as it does for emoji, so its definition cannot be copied", "write that text with UNHEX")
+	}
+	for _, check := range m.def.Checks {
+		if strings.Contains(check.Clause(), "????") {
+			return garbled("constraint " + check.Name)
+		}
+	}
 	for _, c := range m.def.Columns {
 		switch {
 		case strings.Contains(c.Type, "?") && beyondUTF8MB3.MatchString(c.Collation):
 			return refusal.New(m.name, "the server prints a member of column "+c.Name+" with a ?, as it does for emoji, so its definition cannot be copied",
 				"make the column a VARCHAR, or give it CHARACTER SET utf8mb3 if the ? is meant")
 		case strings.Contains(c.Computed+c.Generated, "????"):
-			return refusal.New(m.name, "the server prints the expression of column "+c.Name+" with ????, as it does for emoji, so its definition cannot be copied",
-				"write that text in the expression with UNHEX")
+			return garbled("the expression of column " + c.Name)
 		case strings.HasPrefix(c.Type, "float") && !strings.Contains(c.Type, ",") && c.Constant != nil:
 			same, err := home.Strings(ctx, fmt.Sprintf("SELECT IF(COUNT(*) = 0 AND DEFAULT(%s) <> CAST(? AS FLOAT), 'no', 'yes') FROM %s WHERE FALSE",
 				token.QuoteName(c.Name), p.from.specimen(m.name).SQL()), *c.Constant)

@@ -244,11 +244,13 @@ func TestInexactCopiesAreRefused(t *testing.T) {
 	s.refused(s.reshard("moods: {key: id, shards: 2}"), "column mood")
 	s.refused(s.reshard("rates: {key: id, shards: 2}"), "column rate")
 	if mysqltest.Shared(t, 0).MariaDB() {
-		return // the other two are MySQL's own
+		return // the others are MySQL's own
 	}
 	s.app.SetMaxOpenConns(1)
 	s.exec(s.app, "CREATE TABLE notes (id BIGINT PRIMARY KEY, note TEXT DEFAULT ('😀'))", "SET time_zone = '+05:30'",
 		"CREATE TABLE visits (id BIGINT PRIMARY KEY, at TIMESTAMP NULL, day DATE AS (DATE(at)) STORED)", "INSERT INTO visits (id, at) VALUES (1, '2024-01-02 01:00:00')")
+	s.exec(s.app, "CREATE TABLE checked (id BIGINT PRIMARY KEY, note VARCHAR(9), CONSTRAINT sober CHECK (note <> '😀'))")
+	s.refused(s.reshard("checked: {key: id, shards: 2}"), "constraint sober")
 	s.refused(s.reshard("notes: {key: id, shards: 2}"), "column note")
 	s.refused(s.reshard("visits: {key: id, shards: 2}"), "nothing was switched")
 }

@@ -101,7 +101,8 @@ func (s *shop) edges() {
 		s.See(u.QueryOrders().Order(order.ByID()).All(s.ctx))
 		s.See(u.QueryDeliveries().Order(order.ByID()).IDs(s.ctx))
 	}
-	s.Fails(s.users[7].Update().AddDeliveries(s.order("c6"), o).Exec(s.ctx))
+	// Not its text, which lists the two in the order of a Go map.
+	s.Assert(ent.IsConstraintError(s.users[7].Update().AddDeliveries(s.order("c6"), o).Exec(s.ctx)))
 	s.Must(s.users[2].Update().ClearDeliveries().Exec(s.ctx))
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"embed"
 	"io/fs"
+	"strings"
 
 	"github.com/pressly/goose/v3"
 
@@ -31,7 +32,10 @@ func Run(s *trial.Side) {
 	}
 	s.Step("tables", func() { s.Must(provider.UpByOne(ctx)) })
 	s.Step("up to a duplicate", func() {
-		s.Fails(provider.Up(ctx))
+		// Which of two equal values the error names is up to the server's sort.
+		_, err := provider.Up(ctx)
+		s.Assert(err != nil)
+		s.See(strings.ToLower(err.Error()))
 		s.See(provider.GetDBVersion(ctx))
 	})
 	s.Step("mend the data", func() { s.See(db.Exec("UPDATE users SET email = 'anna' WHERE BINARY email = 'ANN'")) })

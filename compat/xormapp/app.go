@@ -142,7 +142,7 @@ func (s *shop) countAndPage() {
 	var page []order
 	total, err := s.db.Desc("amount").Asc("code").Limit(5, 5).FindAndCount(&page)
 	s.See(page, total, err)
-	s.See(s.db.Select("user_id").GroupBy("user_id").Count(&order{}))
+	s.See(s.db.Distinct("user_id").Count(&order{}))
 	s.See(s.db.Sums(&order{}, "amount", "version"))
 	s.See(s.db.Exist(&order{UserID: s.users[3].ID}))
 	s.See(s.db.IsTableEmpty(&order{}))

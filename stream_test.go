@@ -113,7 +113,7 @@ func TestOneConnectionServesManyGoroutines(t *testing.T) {
 
 func TestQueueHandsOutEachRowOnce(t *testing.T) {
 	t.Parallel()
-	db := mysqltest.NewWorld(t, ordersSpec(mysqltest.Servers, 20)).Sharded
+	db := mysqltest.NewWorld(t, ordersSpec(mysqltest.Servers, 2000)).Sharded // a tiny shard would be scanned, and locked whole
 	// No worker ends its transaction, so each must get the next rows and lock no others.
 	for worker := range 8 {
 		tx, err := db.Begin()
@@ -123,7 +123,7 @@ func TestQueueHandsOutEachRowOnce(t *testing.T) {
 		for id := 3*worker + 1; id <= min(3*worker+3, 20); id++ {
 			want = append(want, id)
 		}
-		equal(t, "the worker's rows", column[int](t, tx, "SELECT id FROM orders WHERE qty > ? ORDER BY id LIMIT 3 FOR UPDATE SKIP LOCKED", 0), want)
+		equal(t, "the worker's rows", column[int](t, tx, "SELECT id FROM orders WHERE id <= ? ORDER BY id LIMIT 3 FOR UPDATE SKIP LOCKED", 20), want)
 	}
 }
 

@@ -115,6 +115,10 @@ func TestWritesUnderForeignKeysAndTriggers(t *testing.T) {
 				"INSERT INTO stamps VALUES (1, 1, 1), (2, 2, 2)",
 			},
 		})
+		deleteIgnore := "DELETE IGNORE FROM users ORDER BY id LIMIT 3"
+		if w.Server("home").MariaDB() {
+			deleteIgnore += " !! LIMIT"
+		}
 		for _, line := range []string{
 			"UPDATE orders SET user_id = 2 WHERE id = 1 ;; UPDATE orders SET user_id = 9 WHERE id = 1 ;; UPDATE orders SET user_id = NULL WHERE id = 3",
 			"INSERT INTO orders VALUES (1, 3, 0) ON DUPLICATE KEY UPDATE user_id = VALUES(user_id) ;; UPDATE IGNORE orders SET user_id = 9",
@@ -122,7 +126,7 @@ func TestWritesUnderForeignKeysAndTriggers(t *testing.T) {
 			"UPDATE users SET id = 5 WHERE id = 4 ;; UPDATE users SET id = 7 WHERE id = 2 ;; UPDATE users SET id = 9 WHERE id = 8",
 			"UPDATE notes SET user_id = 1 WHERE id = 1 ;; UPDATE notes SET user_id = 1 WHERE id = 1 ;; UPDATE notes SET edits = 0 WHERE id = 1",
 			"UPDATE stamps SET user_id = 2 WHERE id = 1 !! triggers ;; INSERT INTO stamps VALUES (1, 2, 5), (3, 3, 3) ON DUPLICATE KEY UPDATE n = VALUES(n)",
-			"DELETE FROM users ORDER BY id DESC ;; DELETE IGNORE FROM users ORDER BY id LIMIT 3",
+			"DELETE FROM users ORDER BY id DESC ;; " + deleteIgnore,
 		} {
 			w.Check(t, mysqltest.Steps(line)...)
 		}

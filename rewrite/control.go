@@ -3,6 +3,7 @@ package rewrite
 import (
 	"database/sql"
 	"database/sql/driver"
+	"slices"
 	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/plan"
@@ -122,6 +123,10 @@ func (u *unit) set() (plan.Plan, error) {
 		case u.Kind(i) == token.Variable, global && u.Kind(i) != token.System, scope != "session" && scope != "local":
 		case (name == "insert_id" || name == "sql_auto_is_null") && len(u.env.Layout.Tables) > 0 && !u.Is(i+2, "0", "OFF", "DEFAULT"):
 			return &plan.Unread{Refusal: refusal.New("", name+" has no effect on the IDs that the driver generates", "give the ID in the INSERT, or use LAST_INSERT_ID()")}, nil
+		case name == "completion_type" && !u.Is(i+2, "0", "NO_CHAIN", "'NO_CHAIN'", "DEFAULT"):
+			return &plan.Unread{Refusal: refusal.New("", "completion_type has no effect on the driver's COMMIT", "write COMMIT AND CHAIN")}, nil
+		case u.Kind(i) == token.System && !scoped && slices.Contains([]string{"transaction_isolation", "transaction_read_only", "tx_isolation", "tx_read_only"}, name):
+			return &plan.Unread{Refusal: refusal.New("", "@@"+name+" without a scope would hold for home's next transaction alone", "use SET TRANSACTION, or SET SESSION")}, nil
 		default:
 			set.Variables = append(set.Variables, strings.Trim(name, "`"))
 		}

@@ -173,8 +173,13 @@ func TestHomeGoesDown(t *testing.T) {
 	network.RefuseDials(true)
 	network.Inject(mysqltest.Fault{Action: mysqltest.DropBefore})
 	time.Sleep(lease)
+	if _, err := c.Current(t.Context()); err == nil || !strings.Contains(err.Error(), `database "home"`) {
+		t.Errorf("without home: got error %v, want one that names it", err)
+	}
+
+	network.RefuseDials(false)
 	if after, orders := table(t, c, "orders"); after != before || orders.Key == nil {
-		t.Errorf("without home, the snapshot is another or the table is %+v", orders)
+		t.Errorf("with home back, the snapshot is another or the table is %+v", orders)
 	}
 }
 

@@ -22,7 +22,19 @@ type change struct {
 	keyShard int // the shard of the key that it assigns, or NoShard
 }
 
-func (x *execution) change(p *plan.Change) (outcome, error) {
+// change starts again after a deadlock that undid nothing else: searching the
+// shards for a row that others move takes locks that one MySQL would not.
+func (x *execution) change(p *plan.Change) (out outcome, err error) {
+	const attempts = 20
+	for range attempts {
+		if out, err = x.tryChange(p); !x.canRestart(err) || x.planned.Uses.Variables != nil {
+			break
+		}
+	}
+	return out, err
+}
+
+func (x *execution) tryChange(p *plan.Change) (outcome, error) {
 	c := change{execution: x, Change: p, form: p.Direct, keyShard: plan.NoShard}
 	if p.Target >= 0 {
 		c.table = p.Refs[p.Target].Table

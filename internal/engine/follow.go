@@ -195,7 +195,7 @@ func (c *Conn) firstNamed(sql string, names []string) string {
 
 // executeOnLayout is execute with what a reshard demands of some statements.
 func (c *Conn) executeOnLayout(ctx context.Context, p *planned, r Request, wantRows bool) (out outcome, err error) {
-	if run := c.standing.Run; run != nil && defines(p.Plan) {
+	if run := c.standing.Run; run != nil && (defines(p.Plan) || token.Lex(r.SQL, c.session().Mode).Is(0, "TRUNCATE")) {
 		if name := c.firstNamed(r.SQL, run.Tables); name != "" {
 			return out, refusal.New(name, "it is being resharded, so its definition cannot change",
 				"let shardmysql reshard finish, or end it with --abort")

@@ -9,8 +9,11 @@ import (
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
+	"github.com/shardmysql/shardmysql/internal/token"
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
+
+const parseError, noSuchTable = 1064, 1146
 
 // readState fetches the connection state that the statement's text asks for.
 func (x *execution) readState() error {
@@ -62,6 +65,12 @@ func (x *execution) home(p *plan.Home) (out outcome, err error) {
 	case plan.Writes:
 		access, err = txn.Write, x.handOverLastID()
 	case plan.Commits, plan.Defines:
+		// A statement that does not parse commits nothing.
+		if x.conn.InTransaction() {
+			if err := x.conn.Check(x.ctx, 0, x.request.SQL); refusal.Number(err) == parseError {
+				return out, err
+			}
+		}
 		err = x.conn.Commit(x.ctx)
 	case plan.Warnings:
 		if server = x.conn.previous.server; x.conn.previous.split {
@@ -87,7 +96,7 @@ func (x *execution) counted(out outcome, err error) (outcome, error) {
 	if err != nil || x.wantRows || len(out.rows.Columns()) > 0 {
 		return out, err
 	}
-	if err := out.rows.Close(); err != nil {
+	if err := out.rows.Close(); err != nil || token.Lex(x.request.SQL, x.Mode).Is(0, "SET", "DO") {
 		return outcome{}, err
 	}
 	found, err := x.compute(plan.SQL("FOUND_ROWS()"))
@@ -100,7 +109,6 @@ func (x *execution) counted(out outcome, err error) (outcome, error) {
 
 // unread lets home judge a statement that the planner could not read.
 func (x *execution) unread(p *plan.Unread) (out outcome, err error) {
-	const parseError, noSuchTable = 1064, 1146
 	if p.Harmless {
 		if out, err = x.home(&plan.Home{Effect: plan.Writes}); refusal.Number(err) != noSuchTable {
 			return out, err

@@ -11,6 +11,7 @@ import (
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/catalog"
 	"github.com/shardmysql/shardmysql/internal/layout"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/token"
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
@@ -71,10 +72,20 @@ func (r result) RowsAffected() (int64, error) { return int64(r), nil }
 // begin commits as the server would, which also frees the locks that the DDL
 // needs, and waits until no other DDL runs.
 func (j *job) begin(ctx context.Context) (err error) {
-	if err = j.conn.Commit(ctx); err == nil {
+	if err = j.commit(ctx); err == nil {
 		j.editor, err = j.cat.Edit(ctx)
 	}
 	return err
+}
+
+// commit is the implicit commit, which a statement with a syntax error never gets to.
+func (j *job) commit(ctx context.Context) error {
+	if j.conn.InTransaction() {
+		if err := j.conn.Check(ctx, home, j.Slice(j.All())); refusal.Number(err) == errSyntax {
+			return err
+		}
+	}
+	return j.conn.Commit(ctx)
 }
 
 // exec runs SQL in the user's session, so that the user's settings apply.
@@ -97,7 +108,7 @@ func (j *job) pass(ctx context.Context) error {
 
 func (j *job) onHome(ctx context.Context, sql string) (err error) {
 	if !j.Is(1, "TEMPORARY") && !j.Is(0, "LOAD", "HANDLER") {
-		if err := j.conn.Commit(ctx); err != nil {
+		if err := j.commit(ctx); err != nil {
 			return err
 		}
 	}

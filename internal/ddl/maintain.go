@@ -36,7 +36,7 @@ func (j *job) maintain(ctx context.Context) error {
 		return refusal.New(t.Table, "the checksums of its shards do not make up that of the whole", "select a sum of CRC32 over its rows")
 	}
 	if !j.Is(0, "CHECKSUM") {
-		if err := j.conn.Commit(ctx); err != nil {
+		if err := j.commit(ctx); err != nil {
 			return err
 		}
 	}

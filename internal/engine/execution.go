@@ -44,11 +44,11 @@ func (x *execution) dispatch(p plan.Plan) (out outcome, err error) {
 	case *plan.Home:
 		return x.home(p)
 	case *plan.Insert:
-		return x.insert(p)
+		return withoutSelectLimit(x, p, (*execution).insert)
 	case *plan.Change:
-		return x.change(p)
+		return withoutSelectLimit(x, p, (*execution).change)
 	case *plan.Broadcast:
-		return x.broadcast(p)
+		return withoutSelectLimit(x, p, (*execution).broadcast)
 	case *plan.Control:
 		return out, x.control(p)
 	case *plan.Set:

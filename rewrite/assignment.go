@@ -74,7 +74,11 @@ func (u *unit) predicted(a assignment, list []assignment, edits splice) (plan.Te
 		if !assigned {
 			continue
 		}
-		value, err := u.predicted(earlier, list, edits)
+		inner := edits
+		if c.expr.scope.block != t.block {
+			inner = u.withQualifiers(t, edits)
+		}
+		value, err := u.predicted(earlier, list, inner)
 		if err != nil {
 			return nil, err
 		}
@@ -85,18 +89,42 @@ func (u *unit) predicted(a assignment, list []assignment, edits splice) (plan.Te
 		}
 		own.replace(c.Span, asColumn(c.def(), value, u.Mode))
 	}
-	return a.carried(u.render(a.value.Span, own)), nil
+	// The edit that locks a subquery would hide those just made inside it.
+	locked := false
+	for _, b := range u.blocks {
+		if a.value.Contains(b.From) && own[b.From] != nil {
+			delete(own, b.From)
+			locked = true
+		}
+	}
+	if locked {
+		u.lockReads(a.value.Span, own)
+	}
+	return u.carried(a, u.render(a.value.Span, own)), nil
+}
+
+// withQualifiers adds edits that name t before its columns, so that no table of a
+// subquery can claim them.
+func (u *unit) withQualifiers(t *table, edits splice) splice {
+	all := splice{}
+	maps.Copy(all, edits)
+	for _, c := range u.columnsIn(u.All()) {
+		if c.table == t && c.def() != nil && c.qualifier == "" && edits[c.From] == nil {
+			all.replace(c.Span, columnTerm(end{t, c.def()}).sql)
+		}
+	}
+	return all
 }
 
 // carried is the assignment's value in the form that can pass through the client.
 // A number column takes the number of an ENUM or a DATE, and the client gets its text.
-func (a assignment) carried(value plan.Template) plan.Template {
+func (u *unit) carried(a assignment, value plan.Template) plan.Template {
 	if c, to := a.value.column(), a.target.def(); c != nil && c.def() != nil && to != nil && to.TakesNumber() {
 		if c.def().Class() == schema.Enum || c.def().DataType == "date" {
 			return value.Wrap("(", " + 0)")
 		}
 	}
-	return value.Wrap("(", ")")
+	return u.unrounded(a.value.Span, a.target.def(), value).Wrap("(", ")")
 }
 
 // omitted is the literal for a column's constant default.

@@ -20,6 +20,9 @@ func (c *change) byRows(whole plan.Template) (*plan.ByRows, error) {
 		if t.def == nil || t.def.Identity() == nil {
 			return nil, refusal.New(t.alias, "this statement spans shards in a way that needs a primary key to find its rows again", "add a primary key")
 		}
+		if c.Mode.MariaDB && c.deletes && c.ignore && b.limit != nil && len(t.def.Children) > 0 {
+			return nil, refusal.New(t.alias, "MariaDB does not count the rows that DELETE IGNORE keeps toward its LIMIT", "exclude the rows that have children in WHERE")
+		}
 		for _, column := range t.def.Identity() {
 			sql := columnTerm(end{t, column}).sql
 			items, order = append(items, plan.Around(sql, carry.Read(column))), append(order, sql)
@@ -94,7 +97,7 @@ func (c *change) target(t *table, locked splice) (*plan.Target, []plan.Template,
 		}
 		if watched < 0 || changes[a.target.def()] != a {
 			// In an UPDATE of several tables, the order of the assignments is not defined.
-			value := a.carried(c.render(a.value.Span, locked))
+			value := c.carried(a, c.render(a.value.Span, locked))
 			if len(c.block.tables) == 1 {
 				if value, err = c.predicted(a, c.assignments, locked); err != nil {
 					return nil, nil, err

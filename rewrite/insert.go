@@ -166,7 +166,7 @@ func (n *insertion) plan() (*plan.Insert, error) {
 	}
 	if n.source.Len() > 0 {
 		var err error
-		if p.Select, err = n.lockedSelect(source); err != nil {
+		if p.Select, err = n.lockedSelect(n.unroundedSource(source)); err != nil {
 			return nil, err
 		}
 		return p, n.checkSource(p)

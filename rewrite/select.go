@@ -122,8 +122,10 @@ func (u *unit) explain() (plan.Plan, error) {
 
 // lockedReads is edits that give each block in the span a shared lock, as the
 // server does for what a write reads: it must see the latest rows and keep them.
-func (u *unit) lockedReads(span token.Span) splice {
-	edits := splice{}
+func (u *unit) lockedReads(span token.Span) splice { return u.lockReads(span, splice{}) }
+
+// lockReads adds those to edits. Each stands for a whole block, with the edits in it.
+func (u *unit) lockReads(span token.Span, edits splice) splice {
 	for _, b := range slices.Backward(u.blocks) {
 		if !span.Contains(b.From) || !u.Is(b.From, "SELECT") || b.from == nil || b.clauses[lockClause].Len() > 0 {
 			continue

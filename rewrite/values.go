@@ -34,7 +34,7 @@ func (n *insertion) planRows(p *plan.Insert) error {
 			} else if span.Len() != 1 || !n.Is(span.From, "DEFAULT") {
 				row[i].SQL = n.render(span, n.common)
 				if slices.Contains(p.Watched, i) || n.hasSubquery(span) || elsewhere && n.marked(span, pinned) {
-					evaluate.add(r, i, n.render(span, nil))
+					evaluate.add(r, i, n.unrounded(span, n.column(i), n.render(span, nil)))
 				}
 			}
 		}

@@ -86,6 +86,8 @@ func asColumn(c *schema.Column, sql plan.Template, mode token.Mode) plan.Templat
 		return cast("DECIMAL(%d,%d)", c.Precision, c.Scale)
 	case c.DataType == "date" && !mode.MariaDB: // storing rounds to seconds first, CAST does not
 		return cast("DATETIME").Wrap("CAST(", " AS DATE)")
+	case class == schema.Float && strings.Contains(c.ColumnType, ","):
+		return cast("DOUBLE").Wrap("CAST(ROUND(", fmt.Sprintf(", %d) AS %s)", c.Scale, c.DataType))
 	case class == schema.Float, c.DataType == "date":
 		return cast("%s", c.DataType)
 	case class == schema.Date, class == schema.Timestamp:

@@ -123,9 +123,32 @@ func workloads() []workload {
 		},
 		{
 			name: "insert 1,000 rows", goal: 1.0, tables: "orders",
-			call: func(c *client) error { return c.write(insertOrders(1000), c.orders(c.anyRef(), 1000)...) },
+			call:  func(c *client) error { return c.write(insertOrders(1000), c.orders(c.anyRef(), 1000)...) },
+			floor: insertByShard,
 		},
 	}
+}
+
+// insertByShard inserts 1,000 rows in one transaction, with a statement for each shard.
+func insertByShard(c *client) error {
+	values, first := make([][]any, c.shards), c.anyRef()
+	for n := first; n < first+1000; n++ {
+		shard := c.userOf(n) % c.shards
+		values[shard] = append(append(values[shard], c.order(n)...), c.ownID.Add(1))
+	}
+	tx, err := c.db.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	for shard, args := range values {
+		if rows := len(args) / (strings.Count(orderMarks, "?") + 1); rows > 0 {
+			if _, err := c.exec(tx, c.onShard(insert("orders", orderColumns+", id", orderMarks+", ?", rows), shard), args...); err != nil {
+				return err
+			}
+		}
+	}
+	return tx.Commit()
 }
 
 // transfer writes to shards 0 and 1, which two servers hold one each.

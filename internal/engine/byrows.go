@@ -30,6 +30,11 @@ func (x *execution) predict(o *plan.Outcome, shard int, values []any) foundRow {
 
 // destinations finds the shards that the rows' new keys call for.
 func (x *execution) destinations(t *schema.Table, o *plan.Outcome, rows []foundRow) error {
+	for _, row := range rows {
+		if err := foreseeable(t, &o.Watch, row.cells); err != nil {
+			return err
+		}
+	}
 	if o.Key == nil {
 		return nil
 	}

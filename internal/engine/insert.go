@@ -114,6 +114,9 @@ func (n *insertion) prepare() error {
 			}
 			n.cells[row][i] = n.asStored(c, value)
 		}
+		if err := foreseeable(n.table, &n.Watch, n.cells[row]); err != nil {
+			return err
+		}
 	}
 	if n.Watch.Key == nil {
 		return n.generate(missing, true)

@@ -135,7 +135,8 @@ func isAboutRow(err error) bool {
 // generated ID, which no other row has unless the application could have guessed it.
 func (n *insertion) claimsOf(rows []int, wanted func(*plan.Unique) bool) ([]claim, error) {
 	from, to := rows[0], rows[len(rows)-1]+1
+	guessable := slices.ContainsFunc(rows, n.generated) && n.idSource().Predictable()
 	return n.claims(&n.Watch, n.cells[from:to], n.shards[from:to], func(i int, u *plan.Unique) bool {
-		return wanted(u) && (!n.generated(from+i) || !u.Index.Has(n.table.ID) || n.idSource().Predictable())
+		return wanted(u) && (guessable || !n.generated(from+i) || !u.Index.Has(n.table.ID))
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/plan"
@@ -43,7 +45,7 @@ func (x *execution) ask(questions []question) error {
 	return nil
 }
 
-// asStored is a value for a column after two changes that the server makes and
+// asStored is a value for a column after the changes that the server makes and
 // CAST does not. In strict mode it rejects a NULL instead, in whatever shard.
 func (x *execution) asStored(c *schema.Column, value any) any {
 	if f, ok := value.(float64); ok && c.Class() == schema.Integer {
@@ -52,7 +54,34 @@ func (x *execution) asStored(c *schema.Column, value any) any {
 	if value == nil && !c.Nullable {
 		return c.Implicit(x.Mode.MariaDB)
 	}
+	if b, ok := value.([]byte); ok && (c.DataType == "enum" || c.DataType == "year") {
+		value = string(b)
+	}
+	text, isText := value.(string)
+	switch {
+	case isText && c.DataType == "enum":
+		return strings.TrimRight(text, " ")
+	case value != nil && c.DataType == "year":
+		// Only the number 0 and the text 0000 are the year 0.
+		if year, err := strconv.ParseUint(idText(value), 10, 8); err == nil && year < 100 && (year > 0 || isText && len(text) != 4) {
+			return int64(1970 + (year+30)%100)
+		}
+	}
 	return value
+}
+
+// foreseeable refuses a DOUBLE that a text column would round to fit, by rules
+// that no CAST follows.
+func foreseeable(t *schema.Table, watch *plan.Watch, cells []any) error {
+	for i, cell := range cells {
+		if f, ok := cell.(float64); ok {
+			c := watch.Columns[i]
+			if class := c.Class(); (class == schema.Text || class == schema.Bytes) && len(strconv.FormatFloat(f, 'f', -1, 64)) > int(c.Length) {
+				return refusal.New(t.Name, "column "+c.Name+" is given a DOUBLE that it would round", "give it as a string")
+			}
+		}
+	}
+	return nil
 }
 
 // cell is a computed value in the form of a watched one.

@@ -7,3 +7,4 @@ wide:   {key: k, by: mod}
 heap:   {key: k, by: mod}
 copies: {broadcast: true}
 days:   {key: day}
+spelt:  {key: id, by: mod}

@@ -15,6 +15,7 @@ import (
 type membership struct {
 	joined     bool
 	branch     bool // in XA
+	plain      bool // begun by a bare START TRANSACTION, or its like
 	wrote      bool // under Conn.joining
 	borrowed   bool // we turned autocommit off in place of BEGIN
 	savepoints []int
@@ -86,6 +87,15 @@ func (l *link) begin(ctx context.Context, branch bool) error {
 	// With autocommit off no START TRANSACTION is needed, and it would release
 	// the locks of LOCK TABLES.
 	quiet := !branch && l.server == home && (c.tablesLocked || tx.origin == byAutocommitOff)
+	plain := steps == nil && !branch && !quiet && !tx.snapshot && tx.mode == l.mode && c.autocommit
+	if plain && l.chained {
+		l.joined, l.plain, l.chained = true, true, false
+		return nil
+	} else if !plain {
+		if err := l.unchain(ctx); err != nil {
+			return err
+		}
+	}
 	start := "START TRANSACTION"
 	switch {
 	case tx.mode == l.mode:
@@ -113,7 +123,7 @@ func (l *link) begin(ctx context.Context, branch bool) error {
 		}
 	}
 	l.mode, l.stray = known, false
-	l.joined, l.branch, l.borrowed = true, branch, quiet && c.autocommit
+	l.joined, l.plain, l.branch, l.borrowed = true, plain, branch, quiet && c.autocommit
 	if branch && tx.snapshot {
 		return l.takeSnapshot(ctx)
 	}
@@ -166,6 +176,11 @@ func (l *link) admitWrite(ctx context.Context) error {
 // End implements [xa.Session].
 func (l *link) End(ctx context.Context, commit bool) error {
 	l.stray = false
+	if commit && l.commitAndChain() {
+		err := l.Run(ctx, "COMMIT AND CHAIN") // which opens nothing if it fails
+		l.chained = err == nil
+		return err
+	}
 	if err := l.Run(ctx, l.owner.ending(commit)); err != nil {
 		return err
 	}

@@ -41,6 +41,7 @@ type link struct {
 	mark    int64
 
 	membership
+	chain
 	stray    bool // with autocommit off, an Aside may have begun a transaction that is not ours
 	timedOut bool // a lock wait ended, perhaps with the whole transaction
 }
@@ -110,6 +111,11 @@ func (l *link) ready(ctx context.Context, a Access) error {
 	c := l.owner
 	if l.conn == nil {
 		return driver.ErrBadConn
+	}
+	if !l.joined && (!c.tx.open || !a.joins()) {
+		if err := l.unchain(ctx); err != nil {
+			return err
+		}
 	}
 	if err := l.catchUp(ctx); err != nil {
 		return err
@@ -259,4 +265,5 @@ func (l *link) Drop() {
 		l.conn.Close()
 	}
 	l.conn, l.identity, l.version, l.mode, l.clock, l.mark, l.stray = nil, xa.Owner{}, 0, mode{}, "", 0, false
+	l.chain = chain{}
 }

@@ -21,7 +21,7 @@ type chain struct {
 func (l *link) commitAndChain() bool {
 	c := l.owner
 	// A chain keeps the mode, which the transaction may have changed for the session.
-	unchanged := c.tx.mode == c.mode && c.tx.mode == l.mode && c.autocommit && !c.chains
+	unchanged := c.tx.mode == c.mode && l.mode == c.mode && c.autocommit && !c.chains
 	if l.server != home || !l.plain || !unchanged || c.tx.id != (xa.ID{}) {
 		l.streak = 0
 		return false

@@ -16,8 +16,7 @@ const (
 	// lockPatience is how long a suspected row may stay locked by others.
 	lockPatience = 30 * time.Second
 
-	errLockTimeout = 1205 // also MariaDB's answer to NOWAIT
-	errLockNoWait  = 3572
+	errLockNoWait = 3572
 )
 
 // A question is a SELECT of one value, from one shard.
@@ -33,7 +32,7 @@ type question struct {
 func askAtOnce(ctx context.Context, all sessions, questions []question) ([]string, error) {
 	for deadline := time.Now().Add(lockPatience); ; {
 		answers, err := tryAtOnce(ctx, all, questions)
-		if n := refusal.Number(err); n != errLockNoWait && n != errLockTimeout {
+		if n := refusal.Number(err); n != errLockNoWait && n != refusal.LockTimeout {
 			return answers, err
 		}
 		if time.Now().After(deadline) {

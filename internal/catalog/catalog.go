@@ -169,16 +169,15 @@ const (
 	errNoDatabase     = 1046
 	errBadDatabase    = 1049
 	errTableDenied    = 1142
-	errNoTable        = 1146
 )
 
 // Missing reports whether the error says that a table does not exist.
-func Missing(err error) bool { return refusal.Number(err) == errNoTable }
+func Missing(err error) bool { return refusal.Number(err) == refusal.NoSuchTable }
 
 // Unreadable reports whether one of our own tables is absent, or as good as.
 func Unreadable(err error) bool {
 	switch refusal.Number(err) {
-	case errNoTable, errTableDenied, errDatabaseDenied, errNoDatabase, errBadDatabase:
+	case refusal.NoSuchTable, errTableDenied, errDatabaseDenied, errNoDatabase, errBadDatabase:
 		return true
 	}
 	return false

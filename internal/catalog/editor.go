@@ -22,7 +22,6 @@ const (
 	editorSettings = "SET foreign_key_checks = 0, time_zone = '+00:00'"
 
 	publishTimeout = 5 * time.Second
-	errLockWait    = 1205
 )
 
 // An Editor is the right to change the schema, which one holder has at a time
@@ -74,10 +73,10 @@ func (c *Catalog) edit(ctx context.Context, wait bool) (_ *Editor, err error) {
 }
 
 func lockWaitTimeout() error {
-	return refusal.AsServer(errLockWait, "HY000", "Lock wait timeout exceeded; try restarting transaction")
+	return refusal.AsServer(refusal.LockTimeout, "HY000", "Lock wait timeout exceeded; try restarting transaction")
 }
 
-func isBusy(err error) bool { return refusal.Number(err) == errLockWait }
+func isBusy(err error) bool { return refusal.Number(err) == refusal.LockTimeout }
 
 // Close gives the right back.
 func (e *Editor) Close(ctx context.Context) {

@@ -252,7 +252,7 @@ func (s *Session) checkComplete(ctx context.Context, t *layout.Table) error {
 
 // NoSuchTable is the server's error for a table that does not exist.
 func NoSuchTable(database, table string) error {
-	return refusal.AsServer(errNoTable, "42S02", "Table '%s.%s' doesn't exist", database, table)
+	return refusal.AsServer(refusal.NoSuchTable, "42S02", "Table '%s.%s' doesn't exist", database, table)
 }
 
 // outdated reads a loaded table again.

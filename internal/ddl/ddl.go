@@ -11,17 +11,13 @@ import (
 	"github.com/shardmysql/shardmysql/internal/backend"
 	"github.com/shardmysql/shardmysql/internal/catalog"
 	"github.com/shardmysql/shardmysql/internal/layout"
-	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/token"
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
 const home = 0
 
-const (
-	errTableExists = 1050
-	errSyntax      = 1064
-)
+const errTableExists = 1050
 
 // Handles reports whether a statement may concern a sharded or broadcast table.
 func Handles(s *token.Stream, l *layout.Layout, home string) bool {
@@ -78,15 +74,7 @@ func (j *job) begin(ctx context.Context) (err error) {
 	return err
 }
 
-// commit is the implicit commit, which a statement with a syntax error never gets to.
-func (j *job) commit(ctx context.Context) error {
-	if j.conn.InTransaction() {
-		if err := j.conn.Check(ctx, home, j.Slice(j.All())); refusal.Number(err) == errSyntax {
-			return err
-		}
-	}
-	return j.conn.Commit(ctx)
-}
+func (j *job) commit(ctx context.Context) error { return j.conn.CommitBefore(ctx, j.Slice(j.All())) }
 
 // exec runs SQL in the user's session, so that the user's settings apply.
 func (j *job) exec(ctx context.Context, server int, sql string) (affected result, err error) {

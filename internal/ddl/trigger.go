@@ -112,7 +112,7 @@ func (j *job) dropTrigger(ctx context.Context) error {
 	if t == nil {
 		return j.onHome(ctx, j.Text)
 	}
-	if err := j.conn.Check(ctx, home, j.Slice(j.All())); refusal.Number(err) == errSyntax {
+	if err := j.conn.SyntaxError(ctx, j.Slice(j.All())); err != nil {
 		return err
 	}
 	sites := append(j.editor.Sites(t), j.cat.Shape(t))

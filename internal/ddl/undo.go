@@ -62,9 +62,9 @@ func (a *alteration) abandon(ctx context.Context) error {
 // passing reports whether an error says nothing against the statement, so that
 // it is better finished than undone.
 func passing(err error) bool {
-	const errShutdown, errLockWait, errDeadlock, errInterrupted, errKilled, errTimeout, errNoWait = 1053, 1205, 1213, 1317, 1927, 1969, 3572
+	const errShutdown, errInterrupted, errKilled, errTimeout, errNoWait = 1053, 1317, 1927, 1969, 3572
 	switch refusal.Number(err) {
-	case errShutdown, errLockWait, errDeadlock, errInterrupted, errKilled, errTimeout, errNoWait:
+	case errShutdown, refusal.LockTimeout, refusal.Deadlock, errInterrupted, errKilled, errTimeout, errNoWait:
 		return true
 	}
 	return false

@@ -207,9 +207,9 @@ func (c *Conn) runOnLayout(ctx context.Context, r Request, wantRows bool) (tried
 }
 
 func suggestsOldSchema(err error) bool {
-	const unknownColumn, columnCount, noSuchTable = 1054, 1136, 1146
+	const unknownColumn, columnCount = 1054, 1136
 	n := refusal.Number(err)
-	return n == unknownColumn || n == columnCount || n == noSuchTable
+	return n == unknownColumn || n == columnCount || n == refusal.NoSuchTable
 }
 
 func (c *Conn) execute(ctx context.Context, p *planned, r Request, wantRows bool) (out outcome, err error) {

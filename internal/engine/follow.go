@@ -28,7 +28,7 @@ var errSwitched = errors.New("shardmysql: the layout changed during the statemen
 
 // straddled has a deadlock's number, since applications know to run such a transaction again.
 func straddled() error {
-	return refusal.AsServer(1213, "40001", "The transaction began before its tables were resharded; try restarting transaction")
+	return refusal.AsServer(refusal.Deadlock, "40001", "The transaction began before its tables were resharded; try restarting transaction")
 }
 
 // run runs a statement on the layout of the moment, and again if a reshard has

@@ -13,8 +13,6 @@ import (
 	"github.com/shardmysql/shardmysql/internal/txn"
 )
 
-const parseError, noSuchTable = 1064, 1146
-
 // readState fetches the connection state that the statement's text asks for.
 func (x *execution) readState() error {
 	c, uses := x.conn, &x.planned.Uses
@@ -65,13 +63,7 @@ func (x *execution) home(p *plan.Home) (out outcome, err error) {
 	case plan.Writes:
 		access, err = txn.Write, x.handOverLastID()
 	case plan.Commits, plan.Defines:
-		// A statement that does not parse commits nothing.
-		if x.conn.InTransaction() {
-			if err := x.conn.Check(x.ctx, 0, x.request.SQL); refusal.Number(err) == parseError {
-				return out, err
-			}
-		}
-		err = x.conn.Commit(x.ctx)
+		err = x.conn.CommitBefore(x.ctx, x.request.SQL)
 	case plan.Warnings:
 		if server = x.conn.previous.server; x.conn.previous.split {
 			return out, refusal.New("", "the last statement ran as several, and their warnings are not kept", "use a strict sql_mode, which makes errors of them")
@@ -110,10 +102,10 @@ func (x *execution) counted(out outcome, err error) (outcome, error) {
 // unread lets home judge a statement that the planner could not read.
 func (x *execution) unread(p *plan.Unread) (out outcome, err error) {
 	if p.Harmless {
-		if out, err = x.home(&plan.Home{Effect: plan.Writes}); refusal.Number(err) != noSuchTable {
+		if out, err = x.home(&plan.Home{Effect: plan.Writes}); refusal.Number(err) != refusal.NoSuchTable {
 			return out, err
 		}
-	} else if err := x.conn.Check(x.ctx, 0, x.request.SQL); refusal.Number(err) == parseError {
+	} else if err := x.conn.SyntaxError(x.ctx, x.request.SQL); err != nil {
 		return out, err
 	}
 	return out, p.Refusal

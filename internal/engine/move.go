@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/shardmysql/shardmysql/internal/carry"
+	"github.com/shardmysql/shardmysql/internal/catalog/tabledef"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/refusal"
 	"github.com/shardmysql/shardmysql/internal/schema"
@@ -23,7 +24,7 @@ func (x *execution) move(t *schema.Table, from, to int, where func(*plan.Writer)
 	}
 	columns := storedColumns(t)
 	if source.Server == target.Server {
-		list := columnList(columns)
+		list := schema.ColumnList(columns)
 		if err := x.keepHouse(target.Server, "INSERT", []string{carry.AnyValue, withoutForeignKeys}, func(w *plan.Writer) {
 			w.SQL(" INTO ", target.Name, " (", list, ") SELECT ", list, " FROM ", source.Name, " WHERE ")
 			where(w)
@@ -53,8 +54,8 @@ func (x *execution) checkChildless(t *schema.Table, shard int, where func(*plan.
 			return err
 		}
 		referred, err := x.exists(t.Places[shard].Server, x.callIn(false, func(w *plan.Writer) {
-			w.SQL("SELECT 1 FROM ", child.Places[shard].Name, " WHERE @@foreign_key_checks AND (", nameList(key.ChildColumns),
-				") IN (SELECT ", nameList(key.ParentColumns), " FROM ", t.Places[shard].Name, " WHERE ")
+			w.SQL("SELECT 1 FROM ", child.Places[shard].Name, " WHERE @@foreign_key_checks AND (", tabledef.NameList(key.ChildColumns),
+				") IN (SELECT ", tabledef.NameList(key.ParentColumns), " FROM ", t.Places[shard].Name, " WHERE ")
 			where(w)
 			w.SQL(" LOCK IN SHARE MODE) LIMIT 1 LOCK IN SHARE MODE")
 		}))
@@ -66,7 +67,7 @@ func (x *execution) checkChildless(t *schema.Table, shard int, where func(*plan.
 				"insert the row with its new key, move its children, and delete the old one")
 		case referred:
 			return refusal.AsServer(1451, "23000", "Cannot delete or update a parent row: a foreign key constraint fails (%s.%s, CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (%s))",
-				token.QuoteName(x.Database), token.QuoteName(key.Child), token.QuoteName(key.Name), nameList(key.ChildColumns), token.QuoteName(t.Name), nameList(key.ParentColumns))
+				token.QuoteName(x.Database), token.QuoteName(key.Child), token.QuoteName(key.Name), tabledef.NameList(key.ChildColumns), token.QuoteName(t.Name), tabledef.NameList(key.ParentColumns))
 		}
 	}
 	return nil

@@ -151,10 +151,10 @@ func (c *Conn) forgotten(ctx context.Context, s *token.Stream) error {
 
 // syntaxFirst lets a syntax error go before any other, as it does on one MySQL.
 func (c *Conn) syntaxFirst(ctx context.Context, sql string, err error) error {
-	const parseError, longest = 1064, 1 << 16
+	const longest = 1 << 16
 	if len(sql) < longest {
-		if checkErr := c.Check(ctx, 0, sql); refusal.Number(checkErr) == parseError {
-			return checkErr
+		if syntax := c.SyntaxError(ctx, sql); syntax != nil {
+			return syntax
 		}
 	}
 	return err

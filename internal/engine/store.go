@@ -122,8 +122,7 @@ func (n *insertion) together(rows []int) (out outcome, err error) {
 // canRestart reports a deadlock that has undone nothing but this statement. Searches
 // and moves take locks that one MySQL would not, so it may be the driver's doing.
 func (x *execution) canRestart(err error) bool {
-	const deadlock = 1213
-	return err != nil && refusal.Number(err) == deadlock && !x.holdsLocks()
+	return err != nil && refusal.Number(err) == refusal.Deadlock && !x.holdsLocks()
 }
 
 // isAboutRow reports whether an error is one that a row's values can cause.

@@ -8,7 +8,6 @@ import (
 	"github.com/shardmysql/shardmysql/internal/carry"
 	"github.com/shardmysql/shardmysql/internal/plan"
 	"github.com/shardmysql/shardmysql/internal/schema"
-	"github.com/shardmysql/shardmysql/internal/token"
 )
 
 // keepHouse runs a write of the driver's own, with variables changed for it alone.
@@ -130,7 +129,7 @@ func (x *execution) insertStored(t *schema.Table, to schema.Place, rows [][]stri
 	const statementBytes = 1 << 20
 	for len(rows) > 0 {
 		if err := x.keepHouse(to.Server, "INSERT", append(variables, carry.AnyValue, carry.InUTC), func(w *plan.Writer) {
-			w.SQL(" INTO ", to.Name, " (", columnList(storedColumns(t)), ") VALUES ")
+			w.SQL(" INTO ", to.Name, " (", schema.ColumnList(storedColumns(t)), ") VALUES ")
 			for i, size := 0, 0; len(rows) > 0 && size < statementBytes; i, rows = i+1, rows[1:] {
 				row := strings.Join(rows[0], ",")
 				w.Comma(i)
@@ -146,20 +145,4 @@ func (x *execution) insertStored(t *schema.Table, to schema.Place, rows [][]stri
 
 func storedColumns(t *schema.Table) []*schema.Column {
 	return slices.DeleteFunc(slices.Clone(t.Columns), func(c *schema.Column) bool { return c.Generated != "" })
-}
-
-func columnList(columns []*schema.Column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
-	return nameList(names)
-}
-
-func nameList(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = token.QuoteName(name)
-	}
-	return strings.Join(quoted, ", ")
 }

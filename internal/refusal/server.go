@@ -7,6 +7,14 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
+// The server's error numbers that several packages act on.
+const (
+	Syntax      = 1064
+	NoSuchTable = 1146
+	LockTimeout = 1205 // also MariaDB's answer to NOWAIT
+	Deadlock    = 1213
+)
+
 // AsServer is the error that one MySQL would give in the same place.
 func AsServer(number uint16, sqlState, format string, args ...any) error {
 	err := &mysql.MySQLError{Number: number, Message: fmt.Sprintf(format, args...)}

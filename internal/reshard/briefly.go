@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	errLockTimeout = 1205
-	errDeadlock    = 1213
 	errInterrupted = 1317
 
 	lockPoll = 10 * time.Millisecond
@@ -23,7 +21,7 @@ var errBusy = errors.New("the application's locks were in the way")
 
 func asBusy(err error) error {
 	switch refusal.Number(err) {
-	case errLockTimeout, errDeadlock, errInterrupted:
+	case refusal.LockTimeout, refusal.Deadlock, errInterrupted:
 		return errBusy
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardmysql/shardmysql/internal/catalog"
 	"github.com/shardmysql/shardmysql/internal/cutover"
+	"github.com/shardmysql/shardmysql/internal/schema"
 )
 
 const (
@@ -94,7 +95,7 @@ func (j *job) copyTable(ctx context.Context, into *sink, source catalog.Site, at
 		limit = min(limit, max(j.Rate/10, 1))
 	}
 	for !at.Done {
-		clause := fmt.Sprintf("ORDER BY %s LIMIT %d", columnList(m.codec.primary), limit)
+		clause := fmt.Sprintf("ORDER BY %s LIMIT %d", schema.ColumnList(m.codec.primary), limit)
 		if at.After != nil {
 			clause = "WHERE " + m.codec.after(at.After) + " " + clause
 		}

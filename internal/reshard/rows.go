@@ -52,7 +52,7 @@ func newCodec(t *schema.Table, def *tabledef.Table) *codec {
 	if t.Key != nil {
 		read = append(read, strings.Join(carry.ReadKey(t.Key), t.Key.Quoted()))
 	}
-	c.read, c.insert, c.tuple = strings.Join(read, ", "), " ("+columnList(c.stored)+") VALUES ", "("+strings.Join(holes, ",")+")"
+	c.read, c.insert, c.tuple = strings.Join(read, ", "), " ("+schema.ColumnList(c.stored)+") VALUES ", "("+strings.Join(holes, ",")+")"
 	return c
 }
 
@@ -78,14 +78,6 @@ func placeholder(c *schema.Column) string {
 	default:
 		return "?"
 	}
-}
-
-func columnList(columns []*schema.Column) string {
-	quoted := make([]string, len(columns))
-	for i, c := range columns {
-		quoted[i] = c.Quoted()
-	}
-	return strings.Join(quoted, ", ")
 }
 
 // A key is a primary key's values, as literals.

@@ -89,6 +89,15 @@ func (c *Column) Unsigned() bool { return strings.Contains(c.ColumnType, " unsig
 // Quoted is the column's name as SQL.
 func (c *Column) Quoted() string { return token.QuoteName(c.Name) }
 
+// ColumnList is the columns' quoted names, with commas between.
+func ColumnList(columns []*Column) string {
+	quoted := make([]string, len(columns))
+	for i, c := range columns {
+		quoted[i] = c.Quoted()
+	}
+	return strings.Join(quoted, ", ")
+}
+
 // Comparable reports whether = between the two columns is the same equality
 // that each has with itself, so that what is known of one holds for the other.
 func (c *Column) Comparable(other *Column) bool {

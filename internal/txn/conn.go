@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/shardmysql/shardmysql/internal/backend"
+	"github.com/shardmysql/shardmysql/internal/refusal"
 )
 
 // Access says what a statement does to the transaction.
@@ -93,6 +94,14 @@ func (c *Conn) Query(ctx context.Context, server int, a Access, call backend.Cal
 func (c *Conn) Check(ctx context.Context, server int, sql string) error {
 	l := &c.links[server]
 	return l.do(ctx, inspect, func() error { return l.conn.Check(ctx, sql) })
+}
+
+// SyntaxError is home's error for a statement that does not parse, and otherwise nil.
+func (c *Conn) SyntaxError(ctx context.Context, sql string) error {
+	if err := c.Check(ctx, home, sql); refusal.Number(err) == refusal.Syntax {
+		return err
+	}
+	return nil
 }
 
 // inspect is the Access of our own calls that change nothing and read no table.

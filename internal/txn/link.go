@@ -14,9 +14,7 @@ import (
 const (
 	errRecordChanged   = 1020 // MariaDB with innodb_snapshot_isolation
 	errUnknownVariable = 1193
-	errLockTimeout     = 1205
 	errLockTableFull   = 1206
-	errDeadlock        = 1213
 	errNoSavepoint     = 1305
 	errXARolledBack    = 1402
 	errInTransaction   = 1568
@@ -153,11 +151,11 @@ func (l *link) failed(err error, a Access) error {
 	defer c.mu.Unlock()
 	if !lost {
 		switch refusal.Number(err) {
-		case errDeadlock, errLockTableFull, errRecordChanged, errXARolledBack, errXATimeout, errXADeadlock, errForcedRollback:
+		case refusal.Deadlock, errLockTableFull, errRecordChanged, errXARolledBack, errXATimeout, errXADeadlock, errForcedRollback:
 			if l.joined {
 				c.fail(err)
 			}
-		case errLockTimeout:
+		case refusal.LockTimeout:
 			l.timedOut = l.joined
 		}
 		return err
@@ -215,7 +213,7 @@ func (l *link) checkTimeout() error {
 	defer cancel()
 	row, err := l.conn.Row(ctx, "@@innodb_rollback_on_timeout + 0", 1)
 	if err == nil && row[0].Text != "0" {
-		return refusal.AsServer(errLockTimeout, "HY000", "Lock wait timeout exceeded; try restarting transaction")
+		return refusal.AsServer(refusal.LockTimeout, "HY000", "Lock wait timeout exceeded; try restarting transaction")
 	}
 	return err
 }

@@ -146,6 +146,16 @@ func (c *Conn) Commit(ctx context.Context) error {
 	return err
 }
 
+// CommitBefore is a statement's implicit commit, which one with a syntax error never gets to.
+func (c *Conn) CommitBefore(ctx context.Context, sql string) error {
+	if c.InTransaction() {
+		if err := c.SyntaxError(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return c.Commit(ctx)
+}
+
 // Rollback undoes the transaction on all servers. It has no error to report,
 // since a server that cannot be reached rolls back by itself.
 func (c *Conn) Rollback(ctx context.Context) error {

@@ -160,7 +160,7 @@ func (co *Coordinator) record(ctx context.Context, l ledger, id ID, parts []Part
 		}
 	}
 	err := first.Run(ctx, fmt.Sprintf("INSERT INTO %s (id, branches) VALUES (X'%x', X'%x')", l.table, id.tx[:], branches))
-	if refusal.Number(err) == errNoSuchTable {
+	if refusal.Number(err) == refusal.NoSuchTable {
 		l.site.ready.Store(nil)
 	}
 	return co.blame(first, err)

@@ -24,12 +24,10 @@ const tableName = "_shardmysql_commits"
 const createTable = "CREATE TABLE IF NOT EXISTS %s (id BINARY(16) NOT NULL PRIMARY KEY, branches BLOB NOT NULL) ENGINE=InnoDB COMMENT='%s'"
 
 const (
-	errNoSuchTable = 1146
-	errLockTimeout = 1205 // also MariaDB's answer to NOWAIT
-	errUnknownXID  = 1397
-	errNoRecover   = 1401
-	errRolledBack  = 1402
-	errLockNoWait  = 3572
+	errUnknownXID = 1397
+	errNoRecover  = 1401
+	errRolledBack = 1402
+	errLockNoWait = 3572
 )
 
 // errUndecided means that the client is still committing.
@@ -187,7 +185,7 @@ func (l ledger) committed(ctx context.Context, id ID) (bool, error) {
 	switch n := refusal.Number(err); {
 	case errors.Is(err, sql.ErrNoRows):
 		return false, nil
-	case n == errLockNoWait || n == errLockTimeout:
+	case n == errLockNoWait || n == refusal.LockTimeout:
 		return false, errUndecided
 	}
 	return err == nil, err
